@@ -270,6 +270,7 @@ impl TraceBuilder {
             ];
             definitions.extend((0..).zip(&timeline.sites).map(|(id, call)| Definition::Site {
                 id,
+                role: crate::SiteKind::Mpi,
                 call: (*call).into(),
                 address: None,
                 source: None,

@@ -3,7 +3,7 @@
 use crate::clocks::ClockReader;
 use crate::format::calls::Decoder;
 use crate::trace::{Block, Streams};
-use crate::{Call, Rank, Trace};
+use crate::{ActionKind, Call, Rank, Trace};
 
 /// A stretch of one thread's calls that could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,8 +92,12 @@ impl ThreadCursor<'_> {
         self.has_call = loop {
             let call = &mut self.call;
             call.actions.clear();
-            let decoded = self.decoder.next(|action| {
-                call.actions.push(shared.streams.translate(action, &shared.trace.communicators));
+            call.team_ns.clear();
+            let decoded = self.decoder.next(|action| match action.kind {
+                ActionKind::ThreadWork => call.team_ns.push(action.request),
+                _ => {
+                    call.actions.push(shared.streams.translate(action, &shared.trace.communicators))
+                }
             });
             if let Ok(Some(raw)) = decoded {
                 call.site = shared.streams.site(raw.site);
@@ -105,6 +109,10 @@ impl ThreadCursor<'_> {
                 if raw.busy_ticks < span_ticks {
                     let share = raw.busy_ticks as f64 / span_ticks as f64;
                     call.busy_ns = (call.busy_ns as f64 * share).round() as u64;
+                }
+                for work in &mut call.team_ns {
+                    let began_ns = self.clock.ns(raw.end_ticks.saturating_sub(*work));
+                    *work = call.end_ns.saturating_sub(began_ns);
                 }
                 break true;
             }

@@ -31,10 +31,42 @@ impl SiteId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CommId(pub u32);
 
+/// What a site's calls are. All but the first two take no time, and only mark a moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SiteKind {
+    /// An MPI function.
+    #[default]
+    Mpi,
+    /// A function of the C library that works on a file.
+    FileIo,
+    /// The program says that an iteration begins, and so ends the one before.
+    IterationBegin,
+    /// The program says that an iteration ends.
+    IterationEnd,
+    /// The program enters a region that it has named.
+    RegionBegin,
+    /// The program leaves a region that it has named.
+    RegionEnd,
+    /// The thread starts an outermost OpenMP parallel region.
+    ParallelBegin,
+    /// That region has ended. The call has [`Call::team_ns`].
+    ParallelEnd,
+}
+
+impl SiteKind {
+    /// Whether it is [`Self::Mpi`].
+    pub fn is_mpi(&self) -> bool {
+        *self == Self::Mpi
+    }
+}
+
 /// One function, called from one place.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Site {
-    /// The function, in its C spelling.
+    /// What its calls are.
+    pub kind: SiteKind,
+    /// The function, in its C spelling. For a named region it is the region's name.
     pub call: String,
     /// Where the call returns to, if machine code made it.
     pub address: Option<Address>,
@@ -70,6 +102,8 @@ pub struct Communicator {
     /// The members of its one group, or of an inter-communicator's two, in the order of their
     /// ranks there. A member is `None` if it belongs to another job or left no recording.
     pub groups: [Vec<Option<Rank>>; 2],
+    /// The sides of its Cartesian grid, if it has one. Members fill it with the last side fastest.
+    pub grid: Vec<u32>,
 }
 
 /// The other side of an action.
@@ -121,6 +155,8 @@ pub enum ActionKind {
     Complete = 9,
     /// A request has ended without effect.
     Cancel = 10,
+    /// Only in stored calls, where it stands for one entry of [`Call::team_ns`].
+    ThreadWork = 11,
 }
 
 impl ActionKind {
@@ -128,6 +164,7 @@ impl ActionKind {
         use ActionKind::*;
         [Send, PostReceive, Receive, Probe, Collective, OneSided, Read, Write, Complete, Cancel]
             .into_iter()
+            .chain([ThreadWork])
             .find(|kind| *kind as u8 == code)
     }
 }
@@ -165,12 +202,15 @@ pub struct Call {
     pub start_ns: u64,
     /// When it returned.
     pub end_ns: u64,
-    /// The number of calls: above 1 for merged polls.
+    /// The number of calls: above 1 for merged polls, or merged small reads and writes.
     pub count: u64,
-    /// The time in MPI. For merged polls, whose spans may overlap, it is less than the span.
+    /// The time inside. For merged calls, whose spans may overlap, it is less than the span.
     pub busy_ns: u64,
     /// Its effects.
     pub actions: Vec<Action>,
+    /// At the end of a parallel region, by OpenMP thread number: the time that each thread spent
+    /// in it, less its waits for the other threads.
+    pub team_ns: Vec<u64>,
 }
 
 /// What is known of one process besides its calls.

@@ -66,7 +66,13 @@ impl Sites {
     ) -> u32 {
         self.count += 1;
         let call = functions()[function].name.clone();
-        recording.store.define(&Definition::Site { id: self.count, call, address, source });
+        recording.store.define(&Definition::Site {
+            id: self.count,
+            role: rankle_trace::SiteKind::Mpi,
+            call,
+            address,
+            source,
+        });
         self.count
     }
 

@@ -44,6 +44,12 @@ impl RawAction {
     pub fn new(kind: ActionKind) -> Self {
         Self { kind, comm: 0, peer: NO_PEER, tag: NO_TAG, bytes: 0, request: 0 }
     }
+
+    /// One thread's work in a parallel region. A call has these in the order of the threads.
+    pub fn thread_work(work_ticks: u64) -> Self {
+        // The request is the one number that is no part of a signature.
+        Self { request: work_ticks, ..Self::new(ActionKind::ThreadWork) }
+    }
 }
 
 /// A call in its process's own terms, without its actions.

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Source};
+use crate::{Address, SiteKind, Source};
 
 /// One line of the definitions stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,7 +22,10 @@ pub enum Definition {
     Site {
         /// The number that calls use.
         id: u32,
-        /// The function, in its C spelling.
+        /// What its calls are.
+        #[serde(default, skip_serializing_if = "SiteKind::is_mpi")]
+        role: SiteKind,
+        /// The function in its C spelling, or a region's name.
         call: String,
         /// Where machine code made the call.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,6 +36,13 @@ pub enum Definition {
     },
     /// Gives a communicator its number within the process.
     Comm(CommDefinition),
+    /// A communicator has a Cartesian topology. One member's word is enough.
+    Grid {
+        /// The communicator's number within the process.
+        comm: u32,
+        /// The number of processes along each dimension.
+        sides: Vec<u32>,
+    },
     /// A library is loaded whose work cannot be seen.
     UnseenLibrary {
         /// Its common name.

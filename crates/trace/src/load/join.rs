@@ -94,16 +94,27 @@ impl Joiner {
         }
         for definition in definitions {
             match definition {
-                Definition::Site { id, call, address, source } => {
-                    let site = Site { call, address, source: source.unwrap_or_default() };
+                Definition::Site { id, role, call, address, source } => {
+                    let site =
+                        Site { kind: role, call, address, source: source.unwrap_or_default() };
                     entry.streams.sites.insert(id, self.intern(site));
                 }
+                Definition::Grid { comm, sides } => self.set_grid(&entry, comm, sides),
                 Definition::UnseenLibrary { name } => entry.unseen_libraries.push(name),
                 Definition::Warning { text } => self.note(&entry.raw, &text),
                 _ => {}
             }
         }
         entry
+    }
+
+    fn set_grid(&mut self, entry: &Entry, comm: u32, sides: Vec<u32>) {
+        let Some((id, _)) = entry.streams.comms.get(&comm) else { return };
+        let comm = &mut self.trace.communicators[id.0 as usize];
+        let cells = sides.iter().try_fold(1u32, |cells, &side| cells.checked_mul(side));
+        if cells == Some(comm.groups[0].len() as u32) {
+            comm.grid = sides;
+        }
     }
 
     /// Adds one member's view. Gives the communicator and the group of that member's peers.
