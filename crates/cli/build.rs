@@ -20,6 +20,7 @@ fn main() {
         "crates/capi",
         "crates/checkpoint",
         "crates/gpu",
+        "crates/hooks",
     ] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
