@@ -43,7 +43,6 @@ need_applications() {
 for_demo() {
     # Any MPI will do.
     need openmpi-bin has mpirun
-    need libopenmpi-dev finds_mpi_h mpicc
 }
 
 for_test() {

@@ -24,6 +24,10 @@ fn main() {
     ] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
+    // The workloads' line tables bring those of the standard library with them.
+    if variable("PROFILE") == "release" {
+        println!("cargo::rustc-link-arg-bins=-Wl,--compress-debug-sections=zlib");
+    }
     // The outer cargo holds the lock on its own folder. One beside it serves all its profiles.
     let output = PathBuf::from(variable("OUT_DIR"));
     let beside_profile =

@@ -78,29 +78,23 @@ fn doctor_names_the_setting_to_fix() {
 }
 
 #[test]
-fn demo_records_an_imbalance_with_the_mpi_on_the_path() {
+fn demo_records_quake_with_the_mpi_on_the_path() {
     for mpi in mpis() {
         let lab = Lab::new();
         fs::create_dir(lab.path("bin")).unwrap();
-        for (name, words) in
-            [("bin/mpicc", mpi.compiler("mpicc")), ("bin/mpirun", argv![mpi.mpirun()])]
-        {
-            let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", words.join("' '"));
-            fs::write(lab.path(name), script).unwrap();
-            fs::set_permissions(lab.path(name), fs::Permissions::from_mode(0o755)).unwrap();
-        }
+        let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", mpi.mpirun());
+        fs::write(lab.path("bin/mpirun"), script).unwrap();
+        fs::set_permissions(lab.path("bin/mpirun"), fs::Permissions::from_mode(0o755)).unwrap();
         let inherited = std::env::var("PATH").unwrap();
         let path = format!("PATH={}:{inherited}", lab.path("bin").display());
-        retry(|| {
-            let finished = lab.run(argv!["env", path, RANKLE, "demo"]).succeeds();
-            let mut runs = lab.list(".");
-            runs.retain(|name| lab.path(name).join("report.html").exists());
-            let report = lab.report(&runs[0]);
-            lab.remove(&runs[0]);
-            assert_contains(&(finished.stdout + &finished.stderr), "planted.c:");
-            report.assert_whole();
-            report.assert_near("efficiency.load_balance", 0.75, 0.05);
-        });
+        let finished = lab.run(argv!["env", path, RANKLE, "demo", "--ranks", "2"]).succeeds();
+        let mut runs = lab.list(".");
+        runs.retain(|name| lab.path(name).join("report.html").exists());
+        let report = lab.report(&runs[0]);
+        assert_contains(&finished.stdout, "verified");
+        assert_contains(&finished.stdout, "simulation.rs:");
+        report.assert_whole();
+        assert_eq!(report.count("MPI_Cart_create"), 2);
     }
 }
 
@@ -109,5 +103,5 @@ fn demo_without_an_mpi_says_what_is_missing() {
     let lab = Lab::new();
     let finished = lab.run(argv!["env", "PATH=/nonexistent", RANKLE, "demo"]);
     assert!(matches!(finished.status.code(), Some(1 | 2)), "{finished}");
-    assert_contains(&finished.stderr, "mpicc");
+    assert_contains(&finished.stderr, "mpirun");
 }

@@ -21,4 +21,5 @@ mod languages;
 mod launchers;
 mod nothing_recorded;
 mod planted;
+mod quake;
 mod signals;

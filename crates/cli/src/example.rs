@@ -1,4 +1,4 @@
-//! The example that `demo` and `doctor` record, built with the user's own MPI.
+//! The example that `doctor` records, built with the user's own MPI.
 
 use std::ffi::OsString;
 use std::fs;

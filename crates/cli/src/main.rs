@@ -25,7 +25,7 @@ Examples:
   srun rankle record -o run -- ./app     the same inside a launcher; then:
   rankle report run                      print the verdict of a recorded run
   rankle checkpoint save store restart/  keep a version of restart files
-  rankle demo                            try it on a small example";
+  rankle demo                            try it on an earthquake simulation";
 
 /// Records any MPI program, unmodified, and says where its time went.
 #[derive(Parser)]

@@ -44,6 +44,8 @@ pub struct Abi {
     pub request_null: Predefined,
     pub datatype_null: Predefined,
     pub byte: Predefined,
+    pub double: Predefined,
+    pub sum: Predefined,
     pub errors_return: Predefined,
 }
 
@@ -70,6 +72,8 @@ pub const OPEN_MPI: Abi = Abi {
     request_null: Predefined::Symbol("ompi_request_null"),
     datatype_null: Predefined::Symbol("ompi_mpi_datatype_null"),
     byte: Predefined::Symbol("ompi_mpi_byte"),
+    double: Predefined::Symbol("ompi_mpi_double"),
+    sum: Predefined::Symbol("ompi_mpi_op_sum"),
     errors_return: Predefined::Symbol("ompi_mpi_errors_return"),
 };
 
@@ -96,6 +100,8 @@ pub const MPICH: Abi = Abi {
     request_null: Predefined::Value(0x2c00_0000),
     datatype_null: Predefined::Value(0x0c00_0000),
     byte: Predefined::Value(0x4c00_010d),
+    double: Predefined::Value(0x4c00_080b),
+    sum: Predefined::Value(0x5800_0003),
     errors_return: Predefined::Value(0x5400_0001),
 };
 
@@ -122,5 +128,7 @@ pub const STANDARD: Abi = Abi {
     request_null: Predefined::Value(0x180),
     datatype_null: Predefined::Value(0x200),
     byte: Predefined::Value(0x247),
+    double: Predefined::Value(0x214),
+    sum: Predefined::Value(0x21),
     errors_return: Predefined::Value(0x143),
 };

@@ -21,7 +21,9 @@ functions! {
     Abort "MPI_Abort",
     Allgather "MPI_Allgather",
     Allgatherv "MPI_Allgatherv",
+    Allreduce "MPI_Allreduce",
     Cancel "MPI_Cancel",
+    CartCreate "MPI_Cart_create",
     CommDup "MPI_Comm_dup",
     CommFree "MPI_Comm_free",
     CommSetErrhandler "MPI_Comm_set_errhandler",
@@ -40,6 +42,8 @@ functions! {
 pub(crate) struct Calls {
     pub mpi: Mpi,
     pub errors_return: Handle,
+    pub double: Handle,
+    pub sum: Handle,
     /// `MPI_Comm_f2c` or its like. MPICH needs none.
     from_integer: Option<usize>,
     addresses: Vec<usize>,
@@ -77,6 +81,8 @@ impl Calls {
         };
         Some(Self {
             errors_return: handle_in(library, mpi.abi.errors_return)?,
+            double: handle_in(library, mpi.abi.double)?,
+            sum: handle_in(library, mpi.abi.sum)?,
             addresses: NAMES.iter().map(address).collect::<Option<_>>()?,
             from_integer,
             mpi,
@@ -85,6 +91,7 @@ impl Calls {
 
     /// # Safety
     /// The arguments must be those of the function.
+    #[inline(always)]
     pub unsafe fn call<const N: usize>(
         &self,
         function: Function,
@@ -100,6 +107,7 @@ impl Calls {
         }
     }
 
+    #[inline(always)]
     unsafe fn code_of<const N: usize>(&self, function: Function, arguments: [usize; N]) -> c_int {
         type W = usize;
         type Any = unsafe extern "C" fn(W, W, W, W, W, W, W, W) -> c_int;

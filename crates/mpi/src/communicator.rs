@@ -1,4 +1,7 @@
 //! Moves bytes between ranks, apart from the program's own messages.
+//!
+//! What a workload calls is always inlined, down to the MPI function and with no closure on the
+//! way, so that a recording names the workload's line and not one of these.
 
 use std::ffi::c_int;
 use std::fmt;
@@ -86,7 +89,37 @@ impl Communicator {
         unsafe { Self::duplicate_of(self.calls, self.handle) }
     }
 
+    /// The same ranks in the same order, as a grid with open edges. The second coordinate varies
+    /// fastest. Collective.
+    ///
+    /// # Panics
+    /// If the grid has another number of ranks.
+    #[inline(always)]
+    pub fn cartesian(&self, shape: [u32; 2]) -> Result<Self, MpiError> {
+        assert_eq!(shape[0].checked_mul(shape[1]), Some(self.size));
+        self.calls.check_running()?;
+        let (mut shape, mut periodic) = (shape.map(|it| it as c_int), [0 as c_int; 2]);
+        let (mut handle, reorder) = (Handle::default(), 0);
+        let arguments =
+            [self.handle.0, 2, out(&mut shape), out(&mut periodic), reorder, out(&mut handle.0)];
+        // SAFETY: MPI is running, and both arrays have two ints. The error handler is inherited.
+        unsafe { self.calls.call(Function::CartCreate, arguments) }?;
+        Ok(Self { handle, ..*self })
+    }
+
+    /// The sums of all ranks' values. Collective.
+    #[inline(always)]
+    pub fn sum<const N: usize>(&self, mut mine: [f64; N]) -> Result<[f64; N], MpiError> {
+        self.calls.check_running()?;
+        let (mut sums, double, sum) = ([0.0; N], self.calls.double.0, self.calls.sum.0);
+        let arguments = [out(&mut mine), out(&mut sums), N, double, sum, self.handle.0];
+        // SAFETY: MPI is running, and both arrays have that many doubles.
+        unsafe { self.calls.call(Function::Allreduce, arguments) }?;
+        Ok(sums)
+    }
+
     /// Releases it. Collective. After `MPI_Finalize` there is nothing left to do.
+    #[inline(always)]
     pub fn free(mut self) -> Result<(), MpiError> {
         match self.calls.check_running() {
             // SAFETY: MPI is running, and the handle is not used again.
@@ -160,11 +193,45 @@ impl Communicator {
 
     /// Sends to and receives from these ranks, and returns when all is done. Both sides must know
     /// each size. Between two ranks, messages match in the order given. Empty ones are not sent.
+    #[inline(always)]
     pub fn exchange(
         &self,
         sends: &[(u32, &[u8])],
         receives: &mut [(u32, &mut [u8])],
     ) -> Result<(), MpiError> {
+        let (calls, mpi) = (self.calls, &self.calls.mpi);
+        let pieces = self.pieces(sends, receives)?;
+        let mut requests = vec![0_usize; pieces.len()];
+        let mut statuses = vec![[0_u64; MAX_STATUS_BYTES / 8]; pieces.len()];
+        let (requests, statuses) = (requests.as_mut_ptr() as usize, statuses.as_mut_ptr() as usize);
+        // SAFETY: MPI is running, the pieces lie in slices that are borrowed until the end, and
+        // each piece has a request and a status.
+        unsafe {
+            for (index, piece) in pieces.iter().enumerate() {
+                let Piece { is_receive, peer, address, size_bytes } = *piece;
+                let function = if is_receive { Function::Irecv } else { Function::Isend };
+                let (peer, tag, comm) = (peer as usize, 0, self.handle.0);
+                let request = requests + index * mpi.abi.handle_bytes;
+                let arguments = [address, size_bytes, mpi.byte.0, peer, tag, comm, request];
+                if let Err(error) = calls.call(function, arguments) {
+                    self.abandon(&pieces[..index], requests);
+                    return Err(error);
+                }
+            }
+            if let Err(error) = calls.call(Function::Waitall, [pieces.len(), requests, statuses]) {
+                self.abandon(&pieces, requests);
+                return Err(error);
+            }
+            self.check_sizes(&pieces, statuses)
+        }
+    }
+
+    /// The messages of an exchange, receives first, if it can start.
+    fn pieces(
+        &self,
+        sends: &[(u32, &[u8])],
+        receives: &mut [(u32, &mut [u8])],
+    ) -> Result<Vec<Piece>, MpiError> {
         self.calls.check_running()?;
         let mut peers = sends.iter().map(|it| it.0).chain(receives.iter().map(|it| it.0));
         if let Some(rank) = peers.find(|&rank| rank >= self.size) {
@@ -187,47 +254,38 @@ impl Communicator {
                 size_bytes: piece.len(),
             }));
         }
-        // SAFETY: MPI is running, and the pieces lie in slices that are borrowed until the end.
-        unsafe { self.transfer(&pieces) }
+        Ok(pieces)
+    }
+
+    /// Ends what was started: MPI must not touch the memory once the caller has it back.
+    ///
+    /// # Safety
+    /// `requests` must point to the request of each piece.
+    #[cold]
+    unsafe fn abandon(&self, started: &[Piece], requests: usize) {
+        let (calls, mpi) = (self.calls, &self.calls.mpi);
+        for (index, piece) in started.iter().enumerate() {
+            let request = requests + index * mpi.abi.handle_bytes;
+            // SAFETY: The caller vouches for the requests.
+            unsafe {
+                if piece.is_receive && mpi.handle_at(requests, index) != mpi.request_null {
+                    let _ = calls.call(Function::Cancel, [request]);
+                }
+                let _ = calls.call(Function::Wait, [request, mpi.abi.status_ignore]);
+            }
+        }
     }
 
     /// # Safety
-    /// MPI must be running, and each piece's memory valid and left alone until this returns.
-    unsafe fn transfer(&self, pieces: &[Piece]) -> Result<(), MpiError> {
-        let (calls, mpi) = (self.calls, &self.calls.mpi);
-        let mut requests = vec![0_usize; pieces.len()];
-        let mut statuses = vec![[0_u64; MAX_STATUS_BYTES / 8]; pieces.len()];
-        let (requests, statuses) = (requests.as_mut_ptr() as usize, statuses.as_mut_ptr() as usize);
-        let request = |index: usize| requests + index * mpi.abi.handle_bytes;
-        let mut started = 0;
-        // SAFETY: The caller vouches for the memory, and each piece has a request and a status.
-        unsafe {
-            let result = pieces.iter().try_for_each(|piece| {
-                let Piece { is_receive, peer, address, size_bytes } = *piece;
-                let function = if is_receive { Function::Irecv } else { Function::Isend };
-                let (peer, tag, comm) = (peer as usize, 0, self.handle.0);
-                let arguments =
-                    [address, size_bytes, mpi.byte.0, peer, tag, comm, request(started)];
-                calls.call(function, arguments).map(|()| started += 1)
-            });
-            let result =
-                result.and_then(|()| calls.call(Function::Waitall, [started, requests, statuses]));
-            if result.is_err() {
-                // MPI must not touch the memory once the caller has it back.
-                for (index, piece) in pieces[..started].iter().enumerate() {
-                    if piece.is_receive && mpi.handle_at(requests, index) != mpi.request_null {
-                        let _ = calls.call(Function::Cancel, [request(index)]);
-                    }
-                    let _ = calls.call(Function::Wait, [request(index), mpi.abi.status_ignore]);
-                }
-                return result;
-            }
-            for (index, piece) in pieces.iter().enumerate().filter(|(_, it)| it.is_receive) {
-                let size_bytes = mpi.status_bytes(statuses + index * mpi.abi.status_bytes);
-                let (rank, expected_bytes) = (piece.peer, piece.size_bytes as u64);
-                if size_bytes != expected_bytes {
-                    return Err(MpiError::ShortMessage { rank, size_bytes, expected_bytes });
-                }
+    /// `statuses` must point to the filled status of each piece.
+    unsafe fn check_sizes(&self, pieces: &[Piece], statuses: usize) -> Result<(), MpiError> {
+        let mpi = &self.calls.mpi;
+        for (index, piece) in pieces.iter().enumerate().filter(|(_, it)| it.is_receive) {
+            // SAFETY: The caller vouches for the statuses.
+            let size_bytes = unsafe { mpi.status_bytes(statuses + index * mpi.abi.status_bytes) };
+            let (rank, expected_bytes) = (piece.peer, piece.size_bytes as u64);
+            if size_bytes != expected_bytes {
+                return Err(MpiError::ShortMessage { rank, size_bytes, expected_bytes });
             }
         }
         Ok(())

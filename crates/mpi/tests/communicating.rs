@@ -111,6 +111,10 @@ fn rank_of_a_command() {
     let copy = launched.world().duplicate().unwrap();
     move_bytes(&copy);
     copy.free().unwrap();
+    let grid = launched.world().cartesian([1, 3]).unwrap();
+    move_bytes(&grid);
+    assert_eq!(grid.sum([0.5, grid.rank().into()]).unwrap(), [1.5, 3.0]);
+    grid.free().unwrap();
     launched.finalize().unwrap();
     println!("rank-is-done");
 }

@@ -155,6 +155,8 @@ fn conditions(abi: &Abi) -> Vec<String> {
         ("MPI_REQUEST_NULL", abi.request_null),
         ("MPI_DATATYPE_NULL", abi.datatype_null),
         ("MPI_BYTE", abi.byte),
+        ("MPI_DOUBLE", abi.double),
+        ("MPI_SUM", abi.sum),
         ("MPI_ERRORS_RETURN", abi.errors_return),
     ];
     let numbers = numbers.map(|(name, value)| format!("(long){name} == {value}"));

@@ -88,10 +88,12 @@ fn function_name(function: &addr2line::FunctionName<Reader>) -> Option<String> {
     }
 }
 
-/// The headers of the C++ bindings, whose inline functions only pass a call on.
+/// The headers of the C++ bindings, and Rankle's own binding, whose inline functions only pass a
+/// call on.
 fn is_mpi_header(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     matches!(name, "mpi.h" | "mpicxx.h")
         || name.ends_with("_inln.h")
         || folder.ends_with("/mpi/cxx")
+        || folder.ends_with("crates/mpi/src")
 }

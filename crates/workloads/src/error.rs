@@ -18,6 +18,12 @@ impl Problem {
     }
 }
 
+impl From<rankle_checkpoint::Error> for Problem {
+    fn from(error: rankle_checkpoint::Error) -> Self {
+        Self::new(error.what(), error.help().unwrap_or("check the store's folder and options"))
+    }
+}
+
 /// Why a workload stopped.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -4,6 +4,8 @@
 
 mod error;
 pub mod graphlets;
+mod host;
+pub mod quake;
 mod team;
 
 pub use error::{Error, Problem};

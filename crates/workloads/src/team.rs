@@ -1,8 +1,10 @@
 //! The ranks that run a workload, or one process without MPI.
 
 use std::ops::Range;
+use std::path::Path;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use rankle_checkpoint::{Options, Store};
 use rankle_mpi::{Communicator, MpiError};
 
 use crate::{Error, Problem};
@@ -79,5 +81,15 @@ impl Team<'_> {
         work: impl FnOnce() -> Result<T, Problem>,
     ) -> Result<Option<T>, Error> {
         self.agree(self.is_first().then(work).transpose())
+    }
+
+    /// Opens or creates a store for all ranks.
+    pub(crate) fn open_store(self, path: &Path, options: &str) -> Result<Store, Error> {
+        let options: Options = self.agree(options.parse().map_err(Problem::from))?;
+        let store = match self.0 {
+            Some(comm) => Store::open_collective(path, &options, comm.duplicate()?),
+            None => Store::open(path, &options),
+        };
+        self.agree(store.map_err(Problem::from))
     }
 }

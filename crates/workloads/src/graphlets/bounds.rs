@@ -69,10 +69,7 @@ pub fn check_work(
 
 /// Refuses a graph whose counts would not fit this host, before anything of that size is allocated.
 pub fn check_memory(vertex_count: u32, team: Team) -> Result<(), Problem> {
-    let text = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let line = text.lines().find_map(|line| line.strip_prefix("MemTotal:"));
-    let total_kib = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
-    let total_gib = total_kib.unwrap_or(f64::INFINITY) / (1 << 20) as f64;
+    let total_gib = crate::host::memory_gib();
     // Every rank has the graph and its bounds, and a share of the counts.
     let vertex_bytes = 50.0 + (4 * super::ORBITS) as f64 / team.size() as f64;
     let needed_gib = vertex_count as f64 * vertex_bytes / (1 << 30) as f64;

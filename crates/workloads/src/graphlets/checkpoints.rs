@@ -2,19 +2,13 @@
 
 use std::path::Path;
 
-use rankle_checkpoint::{ErrorKind, Layout, Options, Region, RegionMut, Store};
+use rankle_checkpoint::{ErrorKind, Layout, Region, RegionMut, Store};
 
 use super::{Counts, Graph};
 use crate::{Error, Problem, Team};
 
 /// Changes whenever the saved counts come to mean something else.
 const SCHEME: u64 = 1;
-
-impl From<rankle_checkpoint::Error> for Problem {
-    fn from(error: rankle_checkpoint::Error) -> Self {
-        Self::new(error.what(), error.help().unwrap_or("check the store's folder and options"))
-    }
-}
 
 /// An open store for one graph. Every method that returns a `Result` is collective.
 pub struct Checkpoints<'a> {
@@ -32,14 +26,8 @@ impl<'a> Checkpoints<'a> {
         graph: &Graph,
         team: Team<'a>,
     ) -> Result<Self, Error> {
-        let options: Options = team.agree(options.parse().map_err(Problem::from))?;
-        let store = match team.0 {
-            Some(comm) => Store::open_collective(path, &options, comm.duplicate()?),
-            None => Store::open(path, &options),
-        };
-        let store = team.agree(store.map_err(Problem::from))?;
         Ok(Self {
-            store,
+            store: team.open_store(path, options)?,
             path,
             team,
             vertex_count: graph.vertex_count(),

@@ -1,6 +1,7 @@
 //! `rankle bench`: one file for each workload, and the start and end of MPI that they share.
 
 mod graphlets;
+mod quake;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ pub struct Bench {
 
 #[derive(clap::Subcommand)]
 enum Workload {
+    Quake(quake::Quake),
     Graphlets(graphlets::Graphlets),
 }
 
@@ -55,6 +57,7 @@ impl Bench {
         let team = Team(launched.as_ref().map(Launched::world));
         let mut speaker = Speaker(team.is_first().then(Progress::start));
         let results = match self.workload {
+            Workload::Quake(quake) => quake.run(self.json, team, &mut speaker),
             Workload::Graphlets(graphlets) => graphlets.run(self.json, team, &mut speaker),
         };
         drop(speaker);
