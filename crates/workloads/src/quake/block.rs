@@ -5,13 +5,14 @@
 
 use super::audit::Audit;
 use super::front::{Area, Front, overlap};
-use super::kernel::{self, BOTTOM_CELLS, Column, Pass, REACH};
-use super::lanes::prefetch;
+use super::kernel::{self, BOTTOM_CELLS, Column, Next, Pass, REACH};
+use super::lanes::Ahead;
 use super::medium::Medium;
 use super::scene::Scene;
 
-/// Columns are updated in strips of this width along y, which keeps their neighbours in cache.
-const STRIP: usize = 24;
+/// Columns are updated in strips, whose lines along y have about so many cells. That keeps their
+/// neighbours in the second-level cache.
+const STRIP_CELLS: usize = 4096;
 
 /// A piece of a column's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +62,13 @@ pub struct Block<'a> {
 /// Where a column of this area, or of its halo, is kept.
 fn place([xs, ys]: &Area, [x, y]: [usize; 2]) -> usize {
     (x + REACH - xs.start) * (ys.len() + 2 * REACH) + y + REACH - ys.start
+}
+
+/// The memory variables of one pass.
+#[inline(always)]
+fn half(memory: &mut [f64], pass: Pass) -> &mut [f64] {
+    let len = memory.len() / 2;
+    &mut memory[pass as usize * len..][..len]
 }
 
 impl<'a> Block<'a> {
@@ -138,10 +146,14 @@ impl<'a> Block<'a> {
         mut audit: Option<&mut Audit>,
     ) -> u64 {
         let [xs, ys] = [0, 1].map(|axis| overlap(&self.area[axis], &front.bounds()[axis]));
-        let mut count = 0;
-        for start in ys.clone().step_by(STRIP) {
-            for cell in front.within([xs.clone(), start..ys.end.min(start + STRIP)]) {
-                let mut column = self.column(pass, cell);
+        let (width, mut count) = (STRIP_CELLS.div_ceil(medium.cells).max(16), 0);
+        let lines = ys.len().div_ceil(width) * xs.len();
+        for line in 0..lines {
+            // Each pass starts where the other ended, on what is still in the last-level cache.
+            let line = if pass == Pass::Velocity { line } else { lines - 1 - line };
+            let (x, start) = (xs.start + line % xs.len(), ys.start + line / xs.len() * width);
+            for y in overlap(&front.across(0, x), &(start..ys.end.min(start + width))) {
+                let mut column = self.column(pass, [x, y]);
                 if let Some(audit) = &mut audit {
                     audit.before(&column);
                 }
@@ -171,12 +183,19 @@ impl<'a> Block<'a> {
             Pass::Velocity => (velocities, &*stresses),
             Pass::Stress => (stresses, &*velocities),
         };
-        // What the next column will be the first to touch.
-        prefetch(&own[at + 1]);
-        prefetch(&others[at + 1 + REACH * (self.area[1].len() + 2 * REACH)]);
-        for memory in [&mut *x, y, z] {
-            prefetch(half(&mut memory[at + 1], pass));
-        }
+        let (next, lines) = (at + 1, REACH * (self.area[1].len() + 2 * REACH));
+        let leading = if pass == Pass::Velocity { next + lines } else { next - lines };
+        let ahead =
+            |values: &[f64]| Ahead::of(if values.is_empty() { &self.zeros } else { values });
+        let next = Next {
+            own: ahead(&own[next]),
+            other: ahead(&others[leading]),
+            memory: [
+                ahead(half(&mut x[next], pass)),
+                ahead(half(&mut y[next], pass)),
+                ahead(half(&mut z[next], pass)),
+            ],
+        };
         let mut around = [[&self.zeros[..]; 5]; 2];
         for (axis, stride) in [self.area[1].len() + 2 * REACH, 1].into_iter().enumerate() {
             let stride = if scene.size[axis] == 1 { 0 } else { stride };
@@ -187,12 +206,8 @@ impl<'a> Block<'a> {
                 }
             }
         }
-        fn half(memory: &mut [f64], pass: Pass) -> &mut [f64] {
-            let len = memory.len() / 2;
-            &mut memory[pass as usize * len..][..len]
-        }
         let memory = [half(&mut x[at], pass), half(&mut y[at], pass), half(&mut z[at], pass)];
-        Column { cell, own: &mut own[at], around, memory }
+        Column { cell, own: &mut own[at], around, memory, next }
     }
 }
 

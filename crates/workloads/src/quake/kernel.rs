@@ -2,7 +2,7 @@
 //!
 //! Everything is inlined into a caller that is compiled for each instruction set.
 
-use super::lanes::{Lanes, WIDTH, down};
+use super::lanes::{Ahead, Lanes, WIDTH, down};
 use super::medium::Medium;
 use super::scene::ABSORBING_CELLS;
 
@@ -32,6 +32,16 @@ pub struct Column<'a> {
     pub around: [[&'a [f64]; 5]; 2],
     /// By axis, the memory variables of this pass's three derivatives. Empty outside the layer.
     pub memory: [&'a mut [f64]; 3],
+    pub next: Next,
+}
+
+/// What the next column will be the first to touch.
+#[derive(Clone, Copy)]
+pub struct Next {
+    pub own: Ahead,
+    /// The other fields of its furthest neighbour along x.
+    pub other: Ahead,
+    pub memory: [Ahead; 3],
 }
 
 /// Cuts the fields of a column apart.
@@ -52,6 +62,7 @@ struct Slope<'a> {
     memory: &'a mut [f64],
     keep: &'a [f64],
     gain: &'a [f64],
+    next_memory: Ahead,
 }
 
 impl Slope<'_> {
@@ -69,6 +80,7 @@ impl Slope<'_> {
         } else {
             (k, Lanes::all(self.keep[0]), Lanes::all(self.gain[0]))
         };
+        self.next_memory.fetch(at);
         let memory = keep * Lanes::load(self.memory, at) + gain * slope;
         memory.store(self.memory, at);
         slope + memory
@@ -82,6 +94,7 @@ struct Slopes<'a> {
     cell: [usize; 2],
     around: &'a [[&'a [f64]; 5]; 2],
     memory: [[&'a mut [f64]; 3]; 3],
+    next: Next,
 }
 
 impl<'a> Slopes<'a> {
@@ -102,10 +115,12 @@ impl<'a> Slopes<'a> {
         }
         let damping = &self.medium.damping[axis][half];
         let range = if axis == 2 { 0..cells } else { self.cell[axis]..self.cell[axis] + 1 };
+        let memory = std::mem::take(&mut self.memory[axis][component]);
         Slope {
             taps,
             is_vertical: axis == 2,
-            memory: std::mem::take(&mut self.memory[axis][component]),
+            next_memory: self.next.memory[axis].skip(component * memory.len()),
+            memory,
             keep: &damping.keep[range.clone()],
             gain: &damping.gain[range],
         }
@@ -117,7 +132,8 @@ pub fn update(pass: Pass, medium: &Medium, column: &mut Column) {
     let [x, y, z] = &mut column.memory;
     let thirds = [x.len() / 3, y.len() / 3, BOTTOM_CELLS];
     let memory = [fields(x, thirds[0]), fields(y, thirds[1]), fields(z, thirds[2])];
-    let slopes = &mut Slopes { pass, medium, cell: column.cell, around: &column.around, memory };
+    let (cell, around, next) = (column.cell, &column.around, column.next);
+    let slopes = &mut Slopes { pass, medium, cell, around, memory, next };
     let field_len = medium.cells + 2 * REACH;
     if pass == Pass::Velocity {
         let [x, y, z] = fields(column.own, field_len);
@@ -143,7 +159,12 @@ fn accelerate(field: &mut [f64], component: usize, slopes: &mut Slopes) {
         (&mut field[REACH..][..cells], &slopes.medium.buoyancy[half][..cells]);
     let (mut x, mut y) = (slopes.take(0, component), slopes.take(1, component));
     let mut z = slopes.take(2, component);
+    let start = component * (cells + 2 * REACH) + REACH;
+    let (next_own, next_two_stresses) =
+        (slopes.next.own.skip(start), slopes.next.other.skip(2 * start));
     down!(cells, |k, L| {
+        next_own.fetch(k);
+        next_two_stresses.fetch(2 * k);
         (L::load(buoyancy, k) * (x.at(k) + y.at(k) + z.at(k))).add_to(velocity, k);
     });
     mirror(field, half, 1.0);
@@ -157,7 +178,11 @@ fn stretch([xx, yy, zz]: [&mut [f64]; 3], slopes: &mut Slopes) {
     let (zz, mu) = (&mut zz[REACH..][..cells], &mu[0][..cells]);
     let (flat, across, upright) = (&flat[..cells], &across[..cells], &upright[..cells]);
     let (mut x, mut y, mut z) = (slopes.take(0, 0), slopes.take(1, 1), slopes.take(2, 2));
+    let next_xx = slopes.next.own.skip(REACH);
+    let next_yy_and_zz = next_xx.skip(STRESS[1][1] * (cells + 2 * REACH) + REACH);
     down!(cells, |k, L| {
+        next_xx.fetch(k);
+        next_yy_and_zz.fetch(2 * k);
         let (x, y, z): (L, L, L) = (x.at(k), y.at(k), z.at(k));
         let (across, twice_mu) = (L::load(across, k), L::all(2.0) * L::load(mu, k));
         let pressure = L::load(flat, k) * (x + y) + across * z;
@@ -172,7 +197,13 @@ fn shear(field: &mut [f64], [a, b]: [usize; 2], slopes: &mut Slopes) {
     let cells = slopes.medium.cells;
     let (stress, mu) = (&mut field[REACH..][..cells], &slopes.medium.mu[b / 2][..cells]);
     let (mut one, mut other) = (slopes.take(a, b), slopes.take(b, a));
+    // Each of the three shear stresses fetches one of the three velocities.
+    let start = |field: usize| field * (cells + 2 * REACH) + REACH;
+    let next_own = slopes.next.own.skip(start(STRESS[a][b]));
+    let next_velocity = slopes.next.other.skip(start(STRESS[a][b] - 1));
     down!(cells, |k, L| {
+        next_own.fetch(k);
+        next_velocity.fetch(k);
         (L::load(mu, k) * (one.at(k) + other.at(k))).add_to(stress, k);
     });
 }

@@ -73,14 +73,30 @@ macro_rules! down {
 
 pub(super) use down;
 
-/// Asks for these values to be brought into the cache.
-#[inline(always)]
-pub fn prefetch(values: &[f64]) {
-    #[cfg(target_arch = "x86_64")]
-    for line in values.as_chunks::<8>().0 {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: Every x86-64 processor has SSE, and a prefetch changes nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+/// Values that the next column will need. They are asked for bit by bit while this one is computed,
+/// since the processor's own prefetching does not follow streams as short as a column.
+#[derive(Clone, Copy)]
+pub struct Ahead(*const f64);
+
+impl Ahead {
+    #[inline(always)]
+    pub fn of(values: &[f64]) -> Self {
+        Self(values.as_ptr())
     }
-    let _ = values;
+
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        Self(self.0.wrapping_add(count))
+    }
+
+    #[inline(always)]
+    pub fn fetch(self, index: usize) {
+        let _address = self.skip(index).0;
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: Every x86-64 processor has SSE, and a prefetch is harmless at any address.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+        }
+    }
 }

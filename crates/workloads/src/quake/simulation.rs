@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn the_audit_finds_a_wrong_halo_a_lost_value_and_an_unstable_step() {
+    fn the_audit_finds_wrong_halos_lost_values_instability_and_energy_from_nowhere() {
         let scene = Scene::earthquake([24, 25, 17], [12, 11, 4], 0.0075);
         assert_eq!(first_failure(&scene, |_| ()), None);
 
@@ -194,7 +194,12 @@ mod tests {
         let lost =
             first_failure(&scene, |it| it.block.get_mut(Part::Stress, [12, 12])[5] = f64::NAN);
         assert!(lost.unwrap().contains("NaN"));
-        let unstable = Scene { step_s: 0.0088, cover: Vec::new(), ..scene };
-        assert!(first_failure(&unstable, |_| ()).unwrap().contains("grown"));
+        let unstable = Scene { step_s: 0.0088, cover: Vec::new(), ..scene.clone() };
+        assert!(first_failure(&unstable, |_| ()).is_some());
+        let fed = first_failure(&scene, |it| {
+            let push_pa = if it.step == 300 { 1e12 } else { 0.0 };
+            it.block.get_mut(Part::Stress, [12, 12])[5] += push_pa;
+        });
+        assert!(fed.unwrap().contains("grown"));
     }
 }
