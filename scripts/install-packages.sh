@@ -53,6 +53,7 @@ for_test() {
     need g++ has g++
     need zstd has zstd
     need gfortran has gfortran
+    need "clang libomp-dev" clang -fopenmp -E -include omp-tools.h -x c /dev/null
     need binutils has objcopy
     need iproute2 has ip
     need procps has sysctl

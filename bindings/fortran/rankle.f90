@@ -1,13 +1,15 @@
-! Rankle's checkpoints for Fortran 2018, over rankle.h. `rankle flags --fortran` prints the flags.
+! Rankle's checkpoints and marks for Fortran 2018, over rankle.h. `rankle flags --fortran` prints
+! the flags.
 !
-! Each call takes an optional last argument `ierr`, which is 0 on success. Without it, a failure
-! stops the program with its message.
+! Each call on a store takes an optional last argument `ierr`, which is 0 on success. Without it, a
+! failure stops the program with its message.
 module rankle
     use, intrinsic :: iso_c_binding
     use, intrinsic :: iso_fortran_env, only: error_unit, int32, int64
     implicit none
     private
     public :: rankle_store, rankle_last_error
+    public :: rankle_iteration_begin, rankle_iteration_end, rankle_region_begin, rankle_region_end
 
     ! The answers of should_save.
     integer, parameter, public :: RANKLE_WAIT = 0, RANKLE_SAVE = 1, RANKLE_SAVE_AND_STOP = 2
@@ -123,7 +125,47 @@ module rankle
         end function
     end interface
 
+    interface
+        subroutine rankle_iteration_begin() bind(c)
+        end subroutine
+
+        subroutine rankle_iteration_end() bind(c)
+        end subroutine
+    end interface
+
+    abstract interface
+        subroutine on_name(name) bind(c)
+            import
+            character(kind=c_char), intent(in) :: name(*)
+        end subroutine
+    end interface
+
+    procedure(on_name), bind(c, name="rankle_region_begin") :: c_region_begin
+    procedure(on_name), bind(c, name="rankle_region_end") :: c_region_end
+
 contains
+
+    recursive subroutine rankle_region_begin(name)
+        character(*), intent(in) :: name
+        call mark_region(c_region_begin, name)
+    end subroutine
+
+    recursive subroutine rankle_region_end(name)
+        character(*), intent(in) :: name
+        call mark_region(c_region_end, name)
+    end subroutine
+
+    ! Allocates nothing. The library needs one character beyond its limit to see that it cuts.
+    recursive subroutine mark_region(mark, name)
+        procedure(on_name) :: mark
+        character(*), intent(in) :: name
+        character(257, kind=c_char) :: text
+        integer :: length
+        length = min(len_trim(name), len(text) - 1)
+        text(:length) = name(:length)
+        text(length + 1:length + 1) = c_null_char
+        call mark(text)
+    end subroutine
 
     ! With `comm`, the store is that of all its ranks. With mpi_f08, pass comm%MPI_VAL.
     subroutine store_open(self, path, options, comm, ierr)

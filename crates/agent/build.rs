@@ -1,5 +1,11 @@
-//! Writes one `export!` line for each symbol in the MPI table, and a type for each shape of call
-//! that is worth code of its own.
+//! Writes one `export!` line for each symbol in the tables of MPI, file and OpenMP functions, and a
+//! type for each shape of MPI call that is worth code of its own.
+
+#[allow(dead_code)]
+#[path = "../recorder/src/files/table.rs"]
+mod files;
+#[path = "../recorder/src/openmp/table.rs"]
+mod openmp;
 
 use std::path::Path;
 use std::{env, fs};
@@ -30,6 +36,11 @@ fn shape_type(name: &str, Symbol { shape, function, .. }: &Symbol) -> String {
     )
 }
 
+fn export(index: usize, name: &str, way: &str, arity: usize) -> String {
+    let words: String = (0..arity).map(|at| format!(" word{at}")).collect();
+    format!("export!({index}, {name}, {way},{words});\n")
+}
+
 fn main() {
     let mut code = format!("const SYMBOLS: usize = {};\n", symbols().len());
     for (index, symbol) in symbols().iter().enumerate() {
@@ -41,8 +52,13 @@ fn main() {
         if shape == format!("Shape{index}") {
             code += &shape_type(&shape, symbol);
         }
-        let words: String = (0..symbol.shape.arity).map(|at| format!(" word{at}")).collect();
-        code += &format!("export!({index}, {}, {shape},{words});\n", symbol.name);
+        code += &export(index, &symbol.name, &format!("Mpi<{shape}>"), symbol.shape.arity);
+    }
+    for (index, (name, _, arity, ..)) in files::FUNCTIONS.iter().enumerate() {
+        code += &export(index, &name.to_string_lossy(), "Files", *arity);
+    }
+    for (index, (name, arity, _)) in openmp::FUNCTIONS.iter().enumerate() {
+        code += &export(index, &name.to_string_lossy(), "OpenMp", *arity);
     }
     let folder = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
     fs::write(Path::new(&folder).join("exports.rs"), code).expect("OUT_DIR is writable");

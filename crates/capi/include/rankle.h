@@ -1,6 +1,7 @@
 /* Rankle's C interface. `rankle flags --c` prints the compiler's and linker's flags.
  *
- * Functions return 0 on success, and else a RANKLE_ERROR_ code; rankle_last_error() then says why.
+ * A store's functions return 0 on success, and else a RANKLE_ERROR_ code; rankle_last_error() then
+ * says why.
  * Generated from crates/capi/src: run its tests with RANKLE_UPDATE_HEADER=1. */
 
 #pragma once
@@ -89,6 +90,27 @@ extern "C" {
  Why this thread's last failed call failed. It is never null, and lasts until the next failure.
  */
 const char *rankle_last_error(void);
+
+/*
+ Tells `rankle record` that an iteration of the main loop begins, which ends the one before.
+ Marks cannot fail, and do nothing unless the program is recorded and MPI is running.
+ */
+void rankle_iteration_begin(void);
+
+/*
+ Ends the iteration. Without this it lasts until the next one begins.
+ */
+void rankle_iteration_end(void);
+
+/*
+ Begins a named region on this thread. Regions may nest. The name's first 255 bytes are copied.
+ */
+void rankle_region_begin(const char *name);
+
+/*
+ Ends the region of this name, on the thread that began it.
+ */
+void rankle_region_end(const char *name);
 
 /*
  Opens or creates a store for this process alone. `options` is "key=value,..." or null.

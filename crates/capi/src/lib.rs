@@ -7,5 +7,6 @@
 #![allow(clippy::missing_safety_doc)]
 
 mod errors;
+mod marks;
 mod open_stores;
 mod store;

@@ -93,7 +93,9 @@ impl Job {
             ),
             (RUN_VARIABLE, folder.path().into()),
         ];
-        variables.extend(inherited("RANKLE_TAIL").map(|value| ("RANKLE_TAIL", value.into())));
+        for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP"] {
+            variables.extend(inherited(name).map(|value| (name, value.into())));
+        }
         command
             .args(&command_line::amend(&self.command, &agent, &variables)[1..])
             .envs(variables.clone());

@@ -302,6 +302,22 @@ impl Mpi {
         }
     }
 
+    /// The sides of a communicator's Cartesian grid, if it has one.
+    ///
+    /// # Safety
+    /// It must be a valid intra-communicator.
+    pub unsafe fn grid(&self, comm: Handle) -> Option<Vec<u32>> {
+        // SAFETY: The caller vouches for the communicator, and each array has room for all axes.
+        unsafe {
+            (self.ask_int(Ask::TopoTest, comm.0)? == self.abi.cart).then_some(())?;
+            let axes = self.ask_int(Ask::CartdimGet, comm.0).filter(|axes| *axes > 0)? as usize;
+            let mut arrays = [(); 3].map(|()| vec![0 as c_int; axes]);
+            let [sides, periods, place] = arrays.each_mut().map(|it| it.as_mut_ptr() as usize);
+            self.ask(Ask::CartGet, [comm.0, axes, sides, periods, place])?;
+            Some(arrays[0].iter().map(|&side| side as u32).collect())
+        }
+    }
+
     /// For each block that a neighbourhood collective sends, whether there is a neighbour to take it.
     ///
     /// # Safety

@@ -28,6 +28,7 @@ macro_rules! questions {
 }
 
 questions! {
+    CartGet c"PMPI_Cart_get",
     CartShift c"PMPI_Cart_shift",
     CartdimGet c"PMPI_Cartdim_get",
     CommGroup c"PMPI_Comm_group",

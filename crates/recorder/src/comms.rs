@@ -159,6 +159,12 @@ impl Comms {
             _ => return None,
         };
         self.add(child, definition, recording);
+        if let (Lineage::Part, Object::Comm(handle), 0) = (lineage, child, definition.remote_size)
+            // SAFETY: The call made this communicator.
+            && let Some(sides) = unsafe { mpi.grid(handle) }
+        {
+            recording.store.define(&Definition::Grid { comm: self.last_id, sides });
+        }
         parent_id
     }
 

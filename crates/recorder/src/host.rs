@@ -99,3 +99,31 @@ pub fn unseen_libraries() -> Vec<&'static str> {
 pub fn setting(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).or_else(|| std::env::var_os(format!("OMPI_{name}")))
 }
+
+/// Whether the user has turned a part of the recording off.
+pub fn is_turned_off(name: &str) -> bool {
+    let words = ["off", "0", "no", "false"];
+    setting(name).is_some_and(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
+}
+
+/// Puts `errno` back when dropped.
+pub struct KeptErrno(*mut std::ffi::c_int, std::ffi::c_int);
+
+impl KeptErrno {
+    #[inline]
+    pub fn new() -> Self {
+        // SAFETY: This thread's errno is always there.
+        unsafe {
+            let place = libc::__errno_location();
+            Self(place, *place)
+        }
+    }
+}
+
+impl Drop for KeptErrno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: The pointer keeps this on the thread whose errno it is.
+        unsafe { *self.0 = self.1 };
+    }
+}

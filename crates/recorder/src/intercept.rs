@@ -1,23 +1,20 @@
 //! The path of one call: pass it on, and around it, record.
 
-use std::cell::Cell;
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CString, c_int};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
 
 use rankle_mpi::table::{Operation, Symbol, symbols};
 use rankle_mpi::{Arguments, Mpi, Shaped, loaded};
 use rankle_trace::format::calls::RawCall;
 use rankle_trace::format::definitions::Definition;
 
-use crate::calls::{self, Scratch};
+use crate::calls;
 use crate::cancel::Uncancellable;
 use crate::clock::Clock;
-use crate::lane::Lane;
 use crate::recording::{self, Init, Recording};
-use crate::sites::SiteFinder;
-use crate::trouble::{self, guarded, lock};
+use crate::threads::{self, CALLS_PER_SAMPLE, MAX_SAMPLE, Recorder, ThreadState};
+use crate::trouble::{self, guarded};
 use crate::{host, missing};
 
 /// The state of the program where it made a call.
@@ -29,46 +26,6 @@ pub struct Caller {
     pub stack_pointer: usize,
     /// The frame pointer.
     pub frame_pointer: usize,
-}
-
-/// The most threads that can be recorded at one time, the main one among them.
-const MAX_THREADS: usize = 1024;
-/// One call in this many has its overhead timed. It is prime, so that no loop keeps step with it.
-const CALLS_PER_SAMPLE: u64 = 61;
-/// A longer sample was interrupted.
-const MAX_SAMPLE: std::time::Duration = std::time::Duration::from_micros(50);
-
-/// What a thread needs to record. It passes to a new thread when its own ends.
-struct Recorder {
-    lane: Lane,
-    sites: SiteFinder,
-    scratch: Scratch,
-    calls_since_sample: u64,
-}
-
-struct ThreadState {
-    /// Where on the stack the outermost call was made, or 0 outside MPI. MPI's own calls to itself,
-    /// and those of other tools, are part of that call.
-    inside: Cell<usize>,
-    recorder: Cell<*mut Recorder>,
-}
-
-thread_local! {
-    // It has no destructor, since programs call MPI_Finalize from exit handlers.
-    static THREAD: ThreadState = const { ThreadState { inside: Cell::new(0), recorder: Cell::new(std::ptr::null_mut()) } };
-}
-
-/// The addresses of recorders whose threads have ended, and how many there are in all.
-static IDLE_RECORDERS: Mutex<(Vec<usize>, usize)> = Mutex::new((Vec::new(), 0));
-
-/// Also leaves when an error handler throws through the call.
-struct Inside<'a>(&'a Cell<usize>);
-
-impl Drop for Inside<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.set(0);
-    }
 }
 
 /// Makes a call for the program, and records it. `next` keeps the symbol's next definition.
@@ -88,8 +45,7 @@ pub unsafe fn intercept<S: Shaped>(
         },
         next => next,
     };
-    // SAFETY: The state lives as long as this thread, and stays on it.
-    let thread = unsafe { &*THREAD.with(std::ptr::from_ref) };
+    let thread = threads::current();
     // SAFETY: The caller vouches for the arguments. A recorder belongs to this thread alone, and
     // `inside` keeps a nested call from reaching it.
     unsafe {
@@ -97,8 +53,7 @@ pub unsafe fn intercept<S: Shaped>(
         if outer != 0 && (here < outer || !was_abandoned(outer, here)) {
             return arguments.call(next);
         }
-        thread.inside.set(here);
-        let _inside = Inside(&thread.inside);
+        let _inside = thread.enter(here);
         match thread.recorder.get().as_mut().zip(recording::active()) {
             Some((recorder, recording)) => recorder.record(recording, arguments, next, caller),
             None => without_recorder(arguments.of_any_shape(), next, *caller, thread),
@@ -122,7 +77,7 @@ unsafe fn without_recorder(
     caller: Caller,
     thread: &ThreadState,
 ) -> c_int {
-    let recorder = recording::active().and_then(|it| guarded(|| adopt_recorder(it, thread))?);
+    let recorder = recording::active().and_then(|it| guarded(|| thread.start_other(it))?);
     let starts_mpi = arguments.shape().operation == Operation::Init && recording::is_waiting();
     // SAFETY: The caller vouches for the arguments.
     unsafe {
@@ -180,7 +135,7 @@ unsafe fn initialise(
             let world = calls::world_of(arguments, &mpi);
             recording::open(mpi, &Init { clock, start, end: clock.anchor(), world })?
         };
-        let Recorder { lane, sites, .. } = new_recorder(recording, thread)?;
+        let Recorder { lane, sites, .. } = thread.start_main(recording)?;
         let site = sites.site(caller, arguments.symbol_index, lane);
         recording.turn_on();
         // Opening the files counts as part of this call, and so is not taken for computation.
@@ -191,62 +146,6 @@ unsafe fn initialise(
         Some(())
     });
     code
-}
-
-fn new_recorder<'a>(
-    recording: &'static Recording,
-    thread: &ThreadState,
-) -> Option<&'a mut Recorder> {
-    let lane = Lane::new(recording)?;
-    let (sites, scratch) = Default::default();
-    thread.recorder.set(Box::into_raw(Box::new(Recorder {
-        lane,
-        sites,
-        scratch,
-        calls_since_sample: 0,
-    })));
-    // SAFETY: It has just been made, and is never freed.
-    unsafe { thread.recorder.get().as_mut() }
-}
-
-/// Gives a thread other than the main one a recorder, until it ends.
-#[cold]
-fn adopt_recorder<'a>(
-    recording: &'static Recording,
-    thread: &ThreadState,
-) -> Option<&'a mut Recorder> {
-    unsafe extern "C" fn retire(recorder: *mut c_void) {
-        THREAD.with(|thread| thread.recorder.set(std::ptr::null_mut()));
-        // A forked child may have inherited the lock while it was held.
-        if recording::active().is_some() {
-            lock(&IDLE_RECORDERS).0.push(recorder as usize);
-        }
-    }
-    static AT_THREAD_END: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-
-    let _uncancellable = Uncancellable::begin();
-    recording.objects.share();
-    let (idle, count) = &mut *lock(&IDLE_RECORDERS);
-    if let Some(address) = idle.pop() {
-        thread.recorder.set(address as *mut Recorder);
-    } else {
-        *count += 1;
-        if *count == MAX_THREADS {
-            recording.warn(format!("more than {MAX_THREADS} threads called MPI at once, and the others' calls are missing"));
-        }
-        (*count < MAX_THREADS).then(|| new_recorder(recording, thread))??;
-    }
-    // SAFETY: The key is used only if it was made. The recorder is this thread's alone now.
-    unsafe {
-        let make_key = || {
-            let mut key = 0;
-            (libc::pthread_key_create(&mut key, Some(retire)) == 0).then_some(key)
-        };
-        AT_THREAD_END
-            .get_or_init(make_key)
-            .map(|key| libc::pthread_setspecific(key, thread.recorder.get().cast()));
-        thread.recorder.get().as_mut()
-    }
 }
 
 impl Recorder {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rankle_trace::format::BLOCK_BYTES;
 use rankle_trace::format::calls::{Encoder, RawAction, RawCall};
 use rankle_trace::format::frame::Effort;
-use rankle_trace::format::live::{POLL_SITES, Slot};
+use rankle_trace::format::live::{FileWork, POLL_SITES, Slot};
 
 use crate::recording::Recording;
 
@@ -13,6 +13,8 @@ use crate::recording::Recording;
 const POLLING_GAP: Duration = Duration::from_nanos(200);
 /// Merged polls span at most this, which keeps their place in time.
 const POLLING_SPAN: Duration = Duration::from_millis(10);
+/// A file call that takes this long is not merged with others.
+const LONG_FILE_CALL: Duration = Duration::from_micros(100);
 
 /// Compressing a block well takes 0.15 ms, which is too much for one that filled faster than this.
 const HURRIED_BLOCK: Duration = Duration::from_millis(10);
@@ -22,8 +24,11 @@ pub struct Lane {
     stream: usize,
     pub slot: &'static Slot,
     encoder: Encoder,
-    /// The runs of empty polls since the last other call, one for each site.
+    /// The runs of empty polls and of short file calls since the last other call, one for each site.
     polls: Vec<RawCall>,
+    /// What each of those runs has done to files.
+    file_work: [Option<FileWork>; POLL_SITES],
+    long_file_call_ticks: u64,
     last_poll_ticks: u64,
     sealed_ticks: u64,
     polling_gap_ticks: u64,
@@ -41,6 +46,8 @@ impl Lane {
             slot,
             encoder: Encoder::default(),
             polls: Vec::with_capacity(POLL_SITES),
+            file_work: [None; POLL_SITES],
+            long_file_call_ticks: recording.ticks_in(LONG_FILE_CALL),
             last_poll_ticks: 0,
             sealed_ticks: 0,
             polling_gap_ticks: recording.ticks_in(POLLING_GAP),
@@ -105,11 +112,64 @@ impl Lane {
         }
     }
 
+    /// Merges a short file call with those before it, which allocates nothing. Where more is
+    /// needed and `may_allocate` refuses, the call is left out.
+    #[inline(always)]
+    pub fn push_file_call(
+        &mut self,
+        mut call: RawCall,
+        mut work: FileWork,
+        may_allocate: impl FnOnce() -> bool,
+    ) {
+        // The time before the next poll is not the polling loop's.
+        self.last_poll_ticks = 0;
+        let mut index = self.polls.iter().take_while(|run| run.site != call.site).count();
+        let sum = work.after(self.file_work.get(index).copied().flatten());
+        let is_short = call.busy_ticks < self.long_file_call_ticks && work.after(None).is_some();
+        let first_ticks = self.polls.first().map_or(call.start_ticks, |run| run.start_ticks);
+        let is_near = call.end_ticks.wrapping_sub(first_ticks) <= self.polling_span_ticks;
+        match sum.filter(|_| is_short && is_near && index < POLL_SITES) {
+            Some(sum) => work = sum,
+            None if !may_allocate() => return,
+            None if is_short => {
+                self.end_polls();
+                index = 0;
+            }
+            None => return self.push_long_file_call(&call, work),
+        }
+        match self.polls.get_mut(index) {
+            Some(run) => {
+                run.end_ticks = call.end_ticks.max(run.end_ticks);
+                run.count += 1;
+                run.busy_ticks += call.busy_ticks;
+                call = *run;
+            }
+            None => {
+                // A signal handler may have begun a run during this call.
+                let earliest_ticks = self.polls.last().map_or(0, |run| run.start_ticks);
+                call = RawCall::single(
+                    call.site,
+                    call.start_ticks.max(earliest_ticks),
+                    call.end_ticks,
+                );
+                self.polls.push(call);
+            }
+        }
+        self.file_work[index] = Some(work);
+        self.slot.set_file_calls(index, &call, work);
+    }
+
+    #[inline(never)]
+    fn push_long_file_call(&mut self, call: &RawCall, work: FileWork) {
+        self.push(call, work.action().as_slice());
+    }
+
     fn end_polls(&mut self) {
         for index in 0..self.polls.len() {
             self.slot.clear_polls(index);
             let run = self.polls[index];
-            self.append(&run, &[]);
+            let action = self.file_work[index].take().and_then(FileWork::action);
+            self.append(&run, action.as_slice());
         }
         self.polls.clear();
     }

@@ -1,7 +1,8 @@
-//! Captures MPI calls inside the program.
+//! Captures MPI calls, file calls, marks and parallel regions inside the program.
 //!
 //! [`intercept`] is the way in. It finds the call's site (`sites`), times it, works out what it did
 //! (`calls`, with `comms` and `requests`), and appends that to its thread's `lane` of the `store`.
+//! `files`, `marks` and `openmp` append to the same lanes, which `threads` hands out.
 //! The rules for living in someone else's process stand at the head of the agent.
 
 mod arch;
@@ -10,15 +11,23 @@ mod calls;
 mod cancel;
 mod clock;
 mod comms;
+mod files;
 mod host;
+mod imports;
 mod intercept;
 mod lane;
+mod marks;
 mod missing;
+mod openmp;
 mod recording;
 mod requests;
 mod sites;
 mod store;
+mod threads;
 mod ticker;
 mod trouble;
 
+pub use files::file_call;
 pub use intercept::{Caller, intercept};
+pub use marks::mark;
+pub use openmp::{gomp_call, start_tool};

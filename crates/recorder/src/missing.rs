@@ -1,69 +1,31 @@
-//! Functions that the agent exports but the process's MPI lacks.
+//! Functions that the agent exports but the process's MPI lacks, or OpenMP's if it has no runtime.
 //!
 //! A program such as mpi4py refers to newer functions weakly, and falls back where they are null.
 //! The agent's exports would make them all seem present, so those references are made null again.
 
-use std::ffi::{CStr, c_char};
-
 use rankle_mpi::loaded::{self, Object};
 use rankle_mpi::table::symbols;
 
-const DT_STRTAB: usize = 5;
-const DT_SYMTAB: usize = 6;
-const DT_RELA: usize = 7;
-const DT_RELASZ: usize = 8;
-const STB_WEAK: u8 = 2;
+use crate::{imports, openmp};
 
 /// Does so in every loaded library.
 pub fn withdraw_weak_references(caller: usize) {
     let Some(own) = Object::own() else { return };
     for object in Object::all() {
         // SAFETY: The loader has checked these tables, and libraries that use MPI stay loaded.
-        let references = unsafe { weak_references(&object) }.unwrap_or_default();
-        for (place, name) in references {
-            let is_ours =
-                || symbols().iter().any(|symbol| symbol.name.as_bytes() == name.to_bytes());
-            // SAFETY: The loader has written an address to this place.
-            let points_here = own.contains(unsafe { (place as *const usize).read_unaligned() });
+        for import in unsafe { imports::of(&object) } {
+            let name = import.name;
+            let is_ours = || {
+                symbols().iter().any(|symbol| symbol.name.as_bytes() == name.to_bytes())
+                    || openmp::FUNCTIONS.iter().any(|row| row.0 == name)
+            };
+            let points_here = import.is_optional && own.contains(import.target);
             if points_here && is_ours() && loaded::next_symbol(name, caller).is_none() {
                 // SAFETY: Null is what the loader would have written without the agent.
-                unsafe { write_null(&object, place) };
+                unsafe { write_null(&object, import.place) };
             }
         }
     }
-}
-
-/// The places that hold the address of a weakly imported MPI function, with its name.
-unsafe fn weak_references(object: &Object) -> Option<Vec<(usize, &CStr)>> {
-    let dynamic = object.ranges(libc::PT_DYNAMIC).next()?;
-    // SAFETY: The dynamic section is loaded, and consists of pairs of words.
-    let entries = unsafe {
-        std::slice::from_raw_parts(dynamic.start as *const [usize; 2], dynamic.len() / 16)
-    };
-    let value =
-        |tag| entries.iter().take_while(|it| it[0] != 0).find(|it| it[0] == tag).map(|it| it[1]);
-    // The loader adds the bias to these addresses, unless the section is read-only.
-    let address = |tag| {
-        value(tag).and_then(|at| {
-            [at, at.wrapping_add(object.bias)].into_iter().find(|at| object.contains(*at))
-        })
-    };
-    let (names, table) = (address(DT_STRTAB)?, address(DT_SYMTAB)? as *const libc::Elf64_Sym);
-    // SAFETY: A relocation is three words: place, symbol and type, addend.
-    let relocations = unsafe {
-        std::slice::from_raw_parts(address(DT_RELA)? as *const [usize; 3], value(DT_RELASZ)? / 24)
-    };
-    let references = relocations.iter().filter_map(|&[place, info, _]| {
-        // SAFETY: The relocation names a symbol of this table, and that a name in these strings.
-        let name = unsafe {
-            let symbol = &*table.add(info >> 32);
-            let is_weak_import = symbol.st_info >> 4 == STB_WEAK && symbol.st_shndx == 0;
-            is_weak_import
-                .then(|| CStr::from_ptr((names + symbol.st_name as usize) as *const c_char))?
-        };
-        name.to_bytes().windows(3).any(|part| part == b"MPI").then_some((object.bias + place, name))
-    });
-    Some(references.collect())
 }
 
 unsafe fn write_null(object: &Object, place: usize) {

@@ -17,7 +17,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{host, ticker};
+use crate::{files, host, openmp, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -36,6 +36,11 @@ pub struct Recording {
     pub objects: BiasedLock<Objects>,
     /// The last request number given out. It changes only under the lock of `objects`.
     pub last_request: AtomicU64,
+    pub records_files: bool,
+    pub records_openmp: bool,
+    /// A descriptor's kind is asked again when the ticks change above these low bits.
+    pub file_period_bits: u32,
+    process_id: u32,
     ticks_per_ns: f64,
     overhead_ticks: AtomicU64,
     main_thread: i64,
@@ -68,7 +73,8 @@ pub extern "C" fn turn_off() {
 }
 
 extern "C" fn at_exit() {
-    trouble::guarded(|| active().inspect(|it| it.store.last_tick(it.progress())));
+    let tick = || active().inspect(|it| it.store.last_tick(it.progress()));
+    threads::unrecorded(|| trouble::guarded(tick));
 }
 
 /// The call that started MPI.
@@ -140,6 +146,8 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
     let main_thread = host::thread_id();
     let (comms, requests) = (Comms::new(init.world), Requests::default());
     let elapsed_ns = init.end.monotonic_ns.saturating_sub(init.start.monotonic_ns).max(1);
+    let ticks_per_ns = init.end.ticks.saturating_sub(init.start.ticks) as f64 / elapsed_ns as f64;
+    let file_period_ticks = (files::KEPT_FOR.as_nanos() as f64 * ticks_per_ns) as u64;
     Some(RECORDING.get_or_init(|| Recording {
         mpi,
         clock: init.clock,
@@ -147,7 +155,11 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         sites: Mutex::default(),
         objects: BiasedLock::new(Objects { comms, requests }),
         last_request: AtomicU64::new(0),
-        ticks_per_ns: init.end.ticks.saturating_sub(init.start.ticks) as f64 / elapsed_ns as f64,
+        records_files: !host::is_turned_off("RANKLE_FILE_IO"),
+        records_openmp: !host::is_turned_off(openmp::SETTING),
+        file_period_bits: file_period_ticks.max(1).ilog2(),
+        process_id: std::process::id(),
+        ticks_per_ns,
         overhead_ticks: AtomicU64::new(0),
         main_thread,
         core_wait_before_ns: host::core_wait_ns(main_thread).unwrap_or(0),
@@ -167,6 +179,11 @@ impl Recording {
         if let Err(error) = ticker::start(self) {
             self.warn(format!("the last moments of a killed run may be missing: no thread could be started ({error})"));
         }
+    }
+
+    /// False in a child that no fork handler has told, such as that of a `vfork`.
+    pub fn is_own_process(&self) -> bool {
+        std::process::id() == self.process_id
     }
 
     pub fn ticks_in(&self, duration: Duration) -> u64 {
@@ -212,6 +229,9 @@ impl Recording {
         let _uncancellable = Uncancellable::begin();
 
         turn_off();
+        if self.records_openmp && openmp::is_left_to_another_tool() {
+            self.warn("the parallel regions of code from Clang are missing, because another OpenMP tool was in use".into());
+        }
         self.note_progress();
         self.store.finish(finalize_ticks);
     }

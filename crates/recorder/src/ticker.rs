@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::recording::Recording;
-use crate::trouble;
+use crate::{threads, trouble};
 
 /// A killed process lacks at most this much where its tail is copied.
 const PERIOD: Duration = Duration::from_millis(250);
@@ -18,7 +18,7 @@ pub fn start(recording: &'static Recording) -> std::io::Result<()> {
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut old);
         let thread = std::thread::Builder::new().name("rankle".into());
-        let started = thread.spawn(|| trouble::guarded(|| run(recording)));
+        let started = thread.spawn(|| threads::unrecorded(|| trouble::guarded(|| run(recording))));
         libc::pthread_sigmask(libc::SIG_SETMASK, &old, std::ptr::null_mut());
         started.map(drop)
     }

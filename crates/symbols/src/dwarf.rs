@@ -1,8 +1,9 @@
 //! Loads DWARF, and reads the function and line of an address from it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use gimli::{RunTimeEndian, SectionId};
+use gimli::{Reader as _, RunTimeEndian, SectionId};
 use object::{Object, ObjectSection};
 
 use crate::demangle::demangle;
@@ -46,11 +47,30 @@ impl DebugInfo {
                 file: file.map(str::to_owned),
                 line: frame.location.as_ref().and_then(|location| location.line),
             });
-            if !file.is_some_and(is_mpi_header) {
+            if !file.is_some_and(is_library_header) {
                 break;
             }
         }
         found
+    }
+
+    /// The file and line of the first statement that begins exactly at `address`.
+    pub fn first_statement(&self, address: u64) -> Option<(String, u32)> {
+        let unit = self.unit_at(address)?;
+        let mut rows = unit.line_program.clone()?.rows();
+        while let Some((header, row)) = rows.next_row().ok()? {
+            if row.address() == address && row.is_stmt() && !row.end_sequence() {
+                let file = row.file(header)?;
+                let parts = file.directory(header).into_iter().chain([file.path_name()]);
+                let parts = parts.filter_map(|part| unit.attr_string(part).ok());
+                let mut path = PathBuf::new();
+                for part in unit.comp_dir.clone().into_iter().chain(parts) {
+                    path.push(&*part.to_string_lossy().ok()?);
+                }
+                return Some((path.to_str()?.into(), row.line()?.get().try_into().ok()?));
+            }
+        }
+        None
     }
 }
 
@@ -88,12 +108,14 @@ fn function_name(function: &addr2line::FunctionName<Reader>) -> Option<String> {
     }
 }
 
-/// The headers of the C++ bindings, and Rankle's own binding, whose inline functions only pass a
-/// call on.
-fn is_mpi_header(path: &str) -> bool {
+/// The headers of MPI's C++ bindings and of the standard libraries, and Rankle's own binding, whose
+/// inline functions only pass a call on.
+fn is_library_header(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     matches!(name, "mpi.h" | "mpicxx.h")
         || name.ends_with("_inln.h")
         || folder.ends_with("/mpi/cxx")
         || folder.ends_with("crates/mpi/src")
+        || folder.contains("/include/c++/")
+        || (folder.contains("/usr/include") && folder.ends_with("/bits"))
 }

@@ -71,11 +71,20 @@ impl Module {
     pub fn call_site(&self, return_address: u64, callee: &str) -> Source {
         // The return address itself may belong to the next line, or the next function.
         match return_address.checked_sub(1) {
-            Some(call) => {
-                (self.tail_call(return_address, callee)).unwrap_or_else(|| self.locate(call))
-            }
+            Some(call) => (self.function_start(call))
+                .or_else(|| self.tail_call(return_address, callee))
+                .unwrap_or_else(|| self.locate(call)),
             None => Source::default(),
         }
+    }
+
+    /// No call ends in a function's first byte: such a site stands for the function itself, as
+    /// with the body of an OpenMP region. Its line comes before all that is inlined there.
+    fn function_start(&self, address: u64) -> Option<Source> {
+        let name = self.symbols.name_at(address)?;
+        (self.symbols.name_at(address.checked_sub(1)?) != Some(name)).then_some(())?;
+        let (file, line) = self.debug_info.as_ref()?.first_statement(address)?;
+        Some(Source { function: Some(demangle(name)), file: Some(file), line: Some(line) })
     }
 
     fn tail_call(&self, return_address: u64, callee: &str) -> Option<Source> {

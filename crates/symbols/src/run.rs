@@ -1,15 +1,24 @@
 //! Names all sites of a run, and keeps the names in its folder, so that a copy needs no binaries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rankle_trace::folder::{RunFolder, SideFile};
-use rankle_trace::{Address, SiteId, Source, Trace};
+use rankle_trace::{Address, Site, SiteId, SiteKind, Source, Trace};
 
 use crate::Module;
 
 /// A return address, and the function called there.
 type Key = (Address, String);
+
+/// A region's sites bear its name instead of the function's.
+fn callee(site: &Site) -> &str {
+    match site.kind {
+        SiteKind::RegionBegin => "rankle_region_begin",
+        SiteKind::RegionEnd => "rankle_region_end",
+        _ => &site.call,
+    }
+}
 
 /// Gives each site its function and line. `progress` hears the part done.
 /// What cannot be named becomes a warning of the trace.
@@ -24,10 +33,11 @@ pub fn name_sites(trace: &mut Trace, folder: &RunFolder, mut progress: impl FnMu
     let mut known: BTreeMap<Key, Source> = stored.into_iter().flatten().collect();
     let sites = (0..).map(SiteId).zip(trace.sites());
     let keys =
-        sites.filter_map(|(id, site)| Some(((site.address.clone()?, site.call.clone()), id)));
-    let keys: BTreeMap<Key, SiteId> = keys.collect();
+        sites.filter_map(|(id, site)| Some(((site.address.clone()?, callee(site).into()), id)));
+    let keys: Vec<(Key, SiteId)> = keys.collect();
 
-    let unknown: Vec<&Key> = keys.keys().filter(|key| !known.contains_key(key)).collect();
+    let unknown = keys.iter().map(|(key, _)| key).filter(|key| !known.contains_key(key));
+    let unknown = Vec::from_iter(BTreeSet::from_iter(unknown));
     let known_before = known.len();
     for in_module in
         unknown.chunk_by(|(a, _), (b, _)| a.module == b.module && a.build_id == b.build_id)

@@ -7,6 +7,7 @@ macro_rules! argv {
     };
 }
 
+mod events;
 mod lab;
 mod mpi;
 mod process;
@@ -19,6 +20,7 @@ use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+pub use events::{Event, Events};
 pub use lab::{Lab, RANKLE};
 pub use mpi::{Family, Mpi, mpis};
 pub use process::{Finished, Running, send_signal, wait_until};

@@ -1,9 +1,9 @@
 //! Where the assembly of either processor hands over to Rust.
 
-use std::ffi::c_int;
-
-use rankle_mpi::{Shaped, Words};
+use rankle_mpi::Words;
 use rankle_recorder::Caller;
+
+use crate::ways::Way;
 
 /// The stack that `enter` builds, up to the caller's own.
 #[repr(C)]
@@ -14,7 +14,7 @@ pub struct Frame {
     return_address: usize,
 }
 
-pub unsafe extern "C-unwind" fn arrive<S: Shaped>(frame: *mut Frame, symbol: usize) -> c_int {
+pub unsafe extern "C-unwind" fn arrive<W: Way>(frame: *mut Frame, symbol: usize) -> usize {
     // SAFETY: `enter` has built the frame from the program's call. Words beyond the function's
     // own are whatever the stack held, and are never read.
     unsafe {
@@ -23,6 +23,6 @@ pub unsafe extern "C-unwind" fn arrive<S: Shaped>(frame: *mut Frame, symbol: usi
             stack_pointer: frame.add(1) as usize,
             frame_pointer: (*frame).frame_pointer,
         };
-        crate::hand_over::<S>(symbol, &mut (*frame).words, &caller)
+        W::hand_over(symbol, &mut (*frame).words, &caller)
     }
 }

@@ -4,7 +4,7 @@ pub mod frame;
 
 /// Defines one symbol, which tells [`enter`] its index, its number of arguments and where to go on.
 macro_rules! export {
-    ($index:literal, $name:ident, $shape:ty, $($word:ident)*) => {
+    ($index:literal, $name:ident, $way:ty, $($word:ident)*) => {
         #[unsafe(no_mangle)]
         #[unsafe(naked)]
         unsafe extern "C-unwind" fn $name() {
@@ -18,7 +18,7 @@ macro_rules! export {
                 ".cfi_endproc",
                 index = const $index,
                 count = const <[&str]>::len(&[$(stringify!($word)),*]),
-                arrive = sym entry::frame::arrive::<$shape>,
+                arrive = sym entry::frame::arrive::<$way>,
                 enter = sym entry::enter,
             )
         }

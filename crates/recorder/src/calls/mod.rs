@@ -35,7 +35,7 @@ pub struct Scratch {
     statuses: Vec<[u64; MAX_STATUS_BYTES / 8]>,
     freed: Option<(Object, Comm)>,
     closing: Option<World>,
-    actions: Vec<RawAction>,
+    pub actions: Vec<RawAction>,
 }
 
 /// A call that has returned. Only [`leave`] makes one, and its methods rest on that function's

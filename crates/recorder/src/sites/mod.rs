@@ -3,6 +3,7 @@
 //! Mostly that is the return address. From Fortran it lies in the MPI's binding library, and the
 //! stack is unwound past that. From Python the interpreter is asked.
 
+mod places;
 mod python;
 mod stack;
 
@@ -11,13 +12,14 @@ use std::path::Path;
 use rankle_mpi::loaded::Object;
 use rankle_mpi::table::{functions, symbols};
 use rankle_trace::format::definitions::Definition;
-use rankle_trace::{Address, Source};
+use rankle_trace::{Address, SiteKind, Source};
 use rustc_hash::FxHashMap;
 
 use crate::Caller;
 use crate::lane::Lane;
 use crate::recording::Recording;
 use crate::trouble::lock;
+pub use places::{Callee, Place, Places, site_at};
 
 /// The starts of the file names of language bindings that call the C functions.
 const BINDINGS: &[&str] = &[
@@ -53,6 +55,7 @@ type Key = (usize, usize);
 pub struct Sites {
     origins: FxHashMap<Key, Origin>,
     sources: FxHashMap<(Source, usize), u32>,
+    others: FxHashMap<(Place, SiteKind, String), u32>,
     count: u32,
 }
 
@@ -68,7 +71,7 @@ impl Sites {
         let call = functions()[function].name.clone();
         recording.store.define(&Definition::Site {
             id: self.count,
-            role: rankle_trace::SiteKind::Mpi,
+            role: SiteKind::Mpi,
             call,
             address,
             source,
@@ -86,6 +89,18 @@ impl Sites {
     }
 }
 
+/// `address` must be that of code which this thread is running.
+fn address_in(object: &Object, address: usize) -> Address {
+    let path = object.path.to_string_lossy();
+    let path = Path::new(if path.is_empty() { "/proc/self/exe" } else { &path });
+    Address {
+        module: path.canonicalize().unwrap_or(path.into()).to_string_lossy().into_owned(),
+        // SAFETY: Its code is running, so it is loaded.
+        build_id: unsafe { object.build_id() },
+        offset: address.wrapping_sub(object.bias) as u64,
+    }
+}
+
 fn classify(key @ (address, function): Key, recording: &Recording) -> Origin {
     if let Some(&origin) = lock(&recording.sites).origins.get(&key) {
         return origin;
@@ -96,15 +111,7 @@ fn classify(key @ (address, function): Key, recording: &Recording) -> Origin {
     let file_name = path.rsplit('/').next().unwrap_or_default();
     let is_own = object.as_ref().is_some_and(|it| it.contains(classify as *const () as usize));
     let is_binding = is_own || BINDINGS.iter().any(|start| file_name.starts_with(start));
-    let address = object.as_ref().filter(|_| !is_binding).map(|object| {
-        let path = Path::new(if path.is_empty() { "/proc/self/exe" } else { &path });
-        Address {
-            module: path.canonicalize().unwrap_or(path.into()).to_string_lossy().into_owned(),
-            // SAFETY: It is on this thread's stack, so it is loaded.
-            build_id: unsafe { object.build_id() },
-            offset: address.wrapping_sub(object.bias) as u64,
-        }
-    });
+    let address = object.as_ref().filter(|_| !is_binding).map(|it| address_in(it, address));
 
     let mut sites = lock(&recording.sites);
     let origin = match sites.origins.get(&key) {

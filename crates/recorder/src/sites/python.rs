@@ -1,4 +1,4 @@
-//! The line of Python that called mpi4py, through the C API of CPython 3.9 and later.
+//! The line of Python that called mpi4py or used a file, through the C API of CPython 3.9 and later.
 //!
 //! mpi4py lets go of the interpreter's lock just before it calls MPI. Asking needs that lock, and
 //! another thread could by then hold it while it waits for this very call. So the interpreter is
@@ -37,6 +37,7 @@ api! {
     main_interpreter c"PyInterpreterState_Main": fn() -> *mut c_void,
     first_thread c"PyInterpreterState_ThreadHead": fn(*mut c_void) -> *mut c_void,
     next_thread c"PyThreadState_Next": fn(*mut c_void) -> *mut c_void,
+    holds_lock c"PyGILState_Check": fn() -> c_int,
     lock c"PyGILState_Ensure": fn() -> c_int,
     unlock c"PyGILState_Release": fn(c_int),
     error_occurred c"PyErr_Occurred": fn() -> PyObject,
@@ -54,13 +55,44 @@ api! {
 /// A program that compiles new code for ever must not make the agent hold all of it.
 const MAX_LINES: usize = 16_384;
 
-/// The sites of the lines seen, by code object, line and function. `None` is a line of mpi4py's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Asker {
+    Mpi,
+    File,
+}
+
+impl Asker {
+    fn passes_over(self, file: &str) -> bool {
+        match self {
+            Self::Mpi => file.contains("/mpi4py/"),
+            Self::File => ["/lib/python3", "/lib64/python3", "<frozen ", "<__array_function__"]
+                .iter()
+                .any(|part| file.contains(part)),
+        }
+    }
+}
+
+/// The sites of the lines seen, by code object, line and function. `None` is a library's line.
 #[derive(Default)]
 pub struct Lines(FxHashMap<(usize, c_int, usize), Option<u32>>);
 
 impl Lines {
     /// `None` if this thread is not running Python code, or is not the only one that does.
     pub fn site(&mut self, function: usize, site_of: impl Fn(Source) -> u32) -> Option<u32> {
+        self.ask(function, Asker::Mpi, site_of)
+    }
+
+    /// The same for a file call: the first line outside the installed packages.
+    pub fn file_site(&mut self, function: usize, site_of: impl Fn(Source) -> u32) -> Option<u32> {
+        self.ask(function, Asker::File, site_of)
+    }
+
+    fn ask(
+        &mut self,
+        function: usize,
+        asker: Asker,
+        site_of: impl Fn(Source) -> u32,
+    ) -> Option<u32> {
         static API: OnceLock<Option<Api>> = OnceLock::new();
         let api = API.get_or_init(Api::load).as_ref()?;
         // SAFETY: Before the lock is taken, only this thread's state and two pointers are read.
@@ -70,11 +102,13 @@ impl Lines {
                 .filter(|own| !own.is_null())?;
             if (api.first_thread)((api.main_interpreter)()) != own
                 || !(api.next_thread)(own).is_null()
+                // Code that keeps the lock over a file call may be in the middle of anything.
+                || (asker == Asker::File && (api.holds_lock)() != 0)
             {
                 return None;
             }
             let _locked = Locked(api, (api.lock)());
-            (api.error_occurred)().is_null().then(|| self.walk(api, function, site_of))?
+            (api.error_occurred)().is_null().then(|| self.walk(api, function, asker, site_of))?
         }
     }
 
@@ -84,6 +118,7 @@ impl Lines {
         &mut self,
         api: &Api,
         function: usize,
+        asker: Asker,
         site_of: impl Fn(Source) -> u32,
     ) -> Option<u32> {
         // SAFETY: Each reference that is taken is released, except those to the code objects in
@@ -99,15 +134,15 @@ impl Lines {
                 if site.is_none() && !self.0.contains_key(&key) && self.0.len() < MAX_LINES {
                     let file = text_of(api, code, c"co_filename");
                     site =
-                        (!file.as_ref().is_some_and(|file| file.contains("/mpi4py/"))).then(|| {
+                        (!file.as_ref().is_some_and(|file| asker.passes_over(file))).then(|| {
                             let function = text_of(api, code, c"co_name");
                             site_of(Source { function, file, line: line.try_into().ok() })
                         });
                     (api.retain)(code);
                     self.0.insert(key, site);
                 }
-                let is_mpi4py = site.is_none() && self.0.contains_key(&key);
-                let back = if is_mpi4py { (api.frame_back)(frame) } else { null_mut() };
+                let is_library = site.is_none() && self.0.contains_key(&key);
+                let back = if is_library { (api.frame_back)(frame) } else { null_mut() };
                 (api.release)(code);
                 (api.release)(std::mem::replace(&mut frame, back));
             }

@@ -36,7 +36,7 @@ impl Walker {
         caller: &Caller,
         mut accept: impl FnMut(usize) -> Option<T>,
     ) -> Option<T> {
-        self.find_by_rules(caller, &mut accept).or_else(|| {
+        self.find_by_rules(caller, true, &mut accept).or_else(|| {
             let mut frames = [std::ptr::null_mut(); 2 * MAX_FRAMES];
             // SAFETY: It fills at most the length given.
             let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
@@ -44,9 +44,11 @@ impl Walker {
         })
     }
 
-    fn find_by_rules<T>(
+    /// The same with cached rules alone. Unless it `may_allocate`, it stops at a new library.
+    pub fn find_by_rules<T>(
         &mut self,
         caller: &Caller,
+        may_allocate: bool,
         accept: &mut impl FnMut(usize) -> Option<T>,
     ) -> Option<T> {
         let mut registers = arch::unwind_registers(caller)?;
@@ -65,7 +67,7 @@ impl Walker {
             let known = self.modules.iter().find(|(range, _)| range.contains(&address));
             known
                 .map(|module| module.1)
-                .or_else(|| self.add_module(address))
+                .or_else(|| may_allocate.then(|| self.add_module(address))?)
                 .filter(|&has_rules| has_rules)?;
             let frame = FrameAddress::from_return_address(address as u64)?;
             address = self

@@ -8,11 +8,11 @@ use std::sync::{Mutex, MutexGuard};
 use std::{fs, io};
 
 use rankle_trace::folder::RunFolder;
-use rankle_trace::format::calls::{Decoder, Encoder};
+use rankle_trace::format::calls::Decoder;
 use rankle_trace::format::definitions::{Definition, Progress};
 use rankle_trace::format::events::EventsWriter;
 use rankle_trace::format::frame::{BlockName, Effort};
-use rankle_trace::format::live::{SLOT_BYTES, Slot, SlotImage};
+use rankle_trace::format::live::{POLL_SITES, SLOT_BYTES, Slot, SlotImage};
 use rankle_trace::format::{BLOCK_BYTES, DEFINITIONS_STREAM};
 
 use crate::cancel::Uncancellable;
@@ -139,8 +139,11 @@ impl Store {
 
     /// Ends the recording. No thread may be in an MPI call.
     pub fn finish(&self, finalize_ticks: u64) {
-        self.with_files(|files| files.seal_all(finalize_ticks));
-        let Some(files) = lock(&self.files).take() else { return };
+        let Some(mut files) = lock(&self.files).take() else { return };
+        if let Err(error) = files.seal_all(finalize_ticks) {
+            files.abandon(error.raw_os_error().unwrap_or(0));
+            return warn_of(&self.folder, &error);
+        }
         match files.events.finish() {
             // A new run may have replaced this one meanwhile.
             Ok(_) if files.live.is_at(&files.live_path) => drop(fs::remove_file(files.live_path)),
@@ -177,10 +180,15 @@ impl Files {
     }
 
     fn seal_with(&mut self, effort: Effort, stream: usize, overflow: &[u8]) -> io::Result<()> {
-        let (slot, sequence) = self.streams[stream];
+        let slot = self.streams[stream].0;
         self.block.clear();
         slot.copy_block(0, slot.filled_bytes(), &mut self.block);
         self.block.extend(overflow);
+        self.write_block(effort, stream)
+    }
+
+    fn write_block(&mut self, effort: Effort, stream: usize) -> io::Result<()> {
+        let (slot, sequence) = self.streams[stream];
         if self.block.is_empty() {
             return Ok(());
         }
@@ -196,10 +204,13 @@ impl Files {
     fn seal_all(&mut self, finalize_ticks: u64) -> io::Result<()> {
         self.seal(DEFINITIONS, &[])?;
         for stream in DEFINITIONS + 1..self.streams.len() {
-            let polls = SlotImage::parse(&self.streams[stream].0.copy_header().0).polls;
+            // Its thread may still be adding a file call or a mark, so each part is read once,
+            // and the runs after the block that they move to.
+            let slot = self.streams[stream].0;
             self.seal(stream, &[])?;
-            (0..polls.len()).for_each(|index| self.streams[stream].0.clear_polls(index));
-            self.seal(stream, &Encoder::block_of(&polls))?;
+            self.block = SlotImage::parse(&slot.copy_header().0).block_of_runs();
+            (0..POLL_SITES).for_each(|index| slot.clear_polls(index));
+            self.write_block(Effort::Usual, stream)?;
         }
         let blocks = self.streams[DEFINITIONS + 1..].iter().map(|stream| stream.1).collect();
         self.seal(DEFINITIONS, &Definition::Finished { finalize_ticks, blocks }.to_line())

@@ -144,13 +144,6 @@ fn put_signed(output: &mut impl Output, value: i64) {
 }
 
 impl Encoder {
-    /// A whole block of calls that have no actions.
-    pub fn block_of(calls: &[RawCall]) -> Vec<u8> {
-        let (mut encoder, mut block) = (Self::default(), Vec::new());
-        calls.iter().for_each(|call| encoder.encode(call, &[], &mut block));
-        block
-    }
-
     /// Starts a new block.
     pub fn reset(&mut self) {
         self.ids.clear();

@@ -6,15 +6,16 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64};
 
-use super::calls::{Output, RawCall};
+use super::calls::{Encoder, Output, RawAction, RawCall};
 use super::definitions::Progress;
 use super::frame::u64_at;
+use crate::ActionKind;
 
 /// The size of a slot: a whole number of pages on every machine.
 pub const SLOT_BYTES: usize = 64 << 10;
 /// The size of a slot's header.
 pub const HEADER_BYTES: usize = 512;
-/// How many sites' polls can be merged side by side.
+/// How many sites' polls and short file calls can be merged side by side.
 pub const POLL_SITES: usize = 6;
 
 // Positions in the header, in words. Each group ends with its checksum.
@@ -46,6 +47,56 @@ pub struct Entered {
     pub peer: i32,
     /// The tag, as in a raw action.
     pub tag: i32,
+}
+
+/// What one or more file calls have done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileWork {
+    /// They have read so many bytes.
+    Read(u64),
+    /// They have written so many.
+    Write(u64),
+    /// They have moved none, as with opening.
+    Other,
+}
+
+impl FileWork {
+    /// The sum of this and earlier work of its kind, if a run in a slot can hold as much.
+    #[inline]
+    pub fn after(self, earlier: Option<Self>) -> Option<Self> {
+        let before = earlier.and_then(Self::action).map_or(0, |action| action.bytes);
+        let sum = |bytes: u64| bytes.checked_add(before).filter(|sum| *sum < 1 << 30);
+        match self {
+            Self::Read(bytes) => sum(bytes).map(Self::Read),
+            Self::Write(bytes) => sum(bytes).map(Self::Write),
+            Self::Other => Some(self),
+        }
+    }
+
+    /// The action that tells it.
+    #[inline]
+    pub fn action(self) -> Option<RawAction> {
+        match self {
+            Self::Read(bytes) => Some(RawAction { bytes, ..RawAction::new(ActionKind::Read) }),
+            Self::Write(bytes) => Some(RawAction { bytes, ..RawAction::new(ActionKind::Write) }),
+            Self::Other => None,
+        }
+    }
+
+    #[inline]
+    fn code(self) -> u64 {
+        match self {
+            Self::Read(bytes) => bytes << 2 | 1,
+            Self::Write(bytes) => bytes << 2 | 2,
+            Self::Other => 3,
+        }
+    }
+
+    fn from_code(code: u64) -> Option<Self> {
+        let bytes = code >> 2;
+        [None, Some(Self::Read(bytes)), Some(Self::Write(bytes)), Some(Self::Other)]
+            [code as usize & 3]
+    }
 }
 
 /// Never 0 in practice for words that were written, and never 0 for words that were not.
@@ -103,6 +154,21 @@ impl Slot {
     pub fn set_entered(&self, call: Entered) {
         let envelope = u64::from(call.peer as u32) | u64::from(call.tag as u32) << 32;
         self.publish(ENTERED, [call.site.into(), call.start_ticks, call.comm_handle, envelope]);
+    }
+
+    /// When that call started.
+    #[inline]
+    pub fn entered_ticks(&self) -> u64 {
+        self.header[ENTERED + 1].load(Relaxed)
+    }
+
+    /// Notes a run of file calls in the place of one of polls. `work` is from [`FileWork::after`].
+    #[inline]
+    pub fn set_file_calls(&self, index: usize, calls: &RawCall, work: FileWork) {
+        let RawCall { site, start_ticks, end_ticks, count, busy_ticks } = *calls;
+        let words =
+            [u64::from(site) | work.code() << 32, start_ticks, end_ticks, count, busy_ticks];
+        self.publish(POLLS + index.min(POLL_SITES - 1) * POLL_WORDS, words);
     }
 
     /// Notes a run of polls that is not yet in the block.
@@ -185,8 +251,8 @@ pub struct SlotImage {
     pub block: Option<Vec<u8>>,
     /// The call that the thread entered last. It may have returned since.
     pub entered: Option<Entered>,
-    /// Polls that follow the block, in the order of their starts.
-    pub polls: Vec<RawCall>,
+    /// Runs of polls and of file calls that follow the block, in the order of their starts.
+    pub polls: Vec<(RawCall, Option<FileWork>)>,
     /// The latest sign of life.
     pub progress: Option<Progress>,
     /// The error number with which recording stopped.
@@ -200,6 +266,15 @@ fn checked<const N: usize>(slot: &[u8], at: usize) -> Option<[u64; N]> {
 }
 
 impl SlotImage {
+    /// Its runs as a block of their own.
+    pub fn block_of_runs(&self) -> Vec<u8> {
+        let (mut encoder, mut block) = (Encoder::default(), Vec::new());
+        for (run, work) in &self.polls {
+            encoder.encode(run, work.and_then(FileWork::action).as_slice(), &mut block);
+        }
+        block
+    }
+
     /// Reads a slot, which may be cut short.
     pub fn parse(slot: &[u8]) -> Self {
         let block = u64_at(slot, FILL * 8).and_then(|fill| {
@@ -208,12 +283,9 @@ impl SlotImage {
             (u64::from(sum) == fill >> 32).then(|| block.to_vec())
         });
         let polls = (0..POLL_SITES).filter_map(|index| checked(slot, POLLS + index * POLL_WORDS));
-        let polls = polls.map(|[site, start_ticks, end_ticks, count, busy_ticks]| RawCall {
-            site: site as u32,
-            start_ticks,
-            end_ticks,
-            count,
-            busy_ticks,
+        let polls = polls.map(|[site, start_ticks, end_ticks, count, busy_ticks]| {
+            let call = RawCall { site: site as u32, start_ticks, end_ticks, count, busy_ticks };
+            (call, FileWork::from_code(site >> 32))
         });
         Self {
             sequence: checked(slot, SEQUENCE).map(|[sequence]| sequence as u32),
@@ -222,7 +294,7 @@ impl SlotImage {
                 let (peer, tag) = (envelope as i32, (envelope >> 32) as i32);
                 Entered { site: site as u32, start_ticks, comm_handle, peer, tag }
             }),
-            polls: polls.filter(|polls| polls.count > 0).collect(),
+            polls: polls.filter(|polls| polls.0.count > 0).collect(),
             progress: checked(slot, PROGRESS).map(|[ticks, monotonic_ns, overhead_ticks, wait]| {
                 let core_wait_ns = (wait != u64::MAX).then_some(wait);
                 Progress { ticks, monotonic_ns, overhead_ticks, core_wait_ns }
@@ -255,11 +327,13 @@ mod tests {
         assert!(!slot.append(&[0; SLOT_BYTES]));
         slot.set_entered(entered);
         slot.set_polls(1, &polls);
+        slot.set_file_calls(2, &polls, FileWork::Write(700));
+        let runs = vec![(polls, None), (polls, Some(FileWork::Write(700)))];
 
         let bytes = image_of(&slot);
         let whole = SlotImage::parse(&bytes);
         assert_eq!((whole.sequence, whole.entered), (Some(3), Some(entered)));
-        assert_eq!((whole.block.unwrap(), whole.polls), (b"firstsecond".to_vec(), vec![polls]));
+        assert_eq!((whole.block.unwrap(), whole.polls), (b"firstsecond".to_vec(), runs.clone()));
 
         for bit in 0..bytes.len() * 8 {
             let mut damaged = bytes.clone();
@@ -268,7 +342,7 @@ mod tests {
             assert!(image.sequence.is_none_or(|sequence| sequence == 3));
             assert!(image.block.is_none_or(|block| block == b"firstsecond"));
             assert!(image.entered.is_none_or(|found| found == entered));
-            assert!(image.polls.iter().all(|found| *found == polls));
+            assert!(image.polls.iter().all(|found| runs.contains(found)));
             assert!(image.progress.is_none() && image.stopped.is_none());
         }
     }

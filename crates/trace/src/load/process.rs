@@ -1,7 +1,7 @@
 //! Puts one process's streams in order, and finds out how its recording ends.
 
 use crate::format::MAX_RANKS;
-use crate::format::calls::{Decoder, Encoder, RawCall};
+use crate::format::calls::{Decoder, RawCall};
 use crate::format::definitions::{CommDefinition, Definition, ProcessDefinition, Progress};
 use crate::format::events::BlockEntry;
 use crate::format::live::{Entered, SlotImage};
@@ -82,7 +82,7 @@ impl Stream {
         };
         let current = self.add(sequence, slot.block.take().map_or(Block::Lost, Block::Loose));
         if current && !slot.polls.is_empty() {
-            self.blocks.push(Block::Loose(Encoder::block_of(&slot.polls)));
+            self.blocks.push(Block::Loose(slot.block_of_runs()));
         }
         current
     }
@@ -187,6 +187,8 @@ impl ThreadEnd {
             })
         };
         let inside = slot.entered.filter(|entered| !has_returned(entered));
-        Self { last_call, polling: !slot.polls.is_empty(), inside }
+        let is_last = |run: &RawCall| last_call.is_some_and(|last| last.site == run.site);
+        let polling = slot.polls.iter().any(|(run, work)| work.is_none() && is_last(run));
+        Self { last_call, polling, inside }
     }
 }

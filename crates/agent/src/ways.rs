@@ -1,0 +1,85 @@
+//! Where each family of exported symbols goes, and the exports that come from no table.
+
+use std::ffi::{c_char, c_uint};
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicUsize;
+
+use rankle_hooks::table::{Mark, Table, VERSION};
+use rankle_mpi::{Arguments, Shaped, Words};
+use rankle_recorder::Caller;
+
+use crate::{SYMBOLS, entry};
+
+pub trait Way {
+    /// Gives the function's result as a word.
+    ///
+    /// # Safety
+    /// `words` must be the arguments that the program passed to the family's symbol with this index.
+    unsafe fn hand_over(symbol: usize, words: &mut Words, caller: &Caller) -> usize;
+}
+
+pub struct Mpi<S>(PhantomData<S>);
+
+/// Each MPI symbol's next definition, once it has been looked up.
+static NEXT: [AtomicUsize; SYMBOLS] = [const { AtomicUsize::new(0) }; SYMBOLS];
+
+impl<S: Shaped> Way for Mpi<S> {
+    #[inline(always)]
+    unsafe fn hand_over(symbol: usize, words: &mut Words, caller: &Caller) -> usize {
+        // SAFETY: The caller vouches for the arguments.
+        unsafe {
+            let arguments = Arguments::<S>::new(symbol, words);
+            rankle_recorder::intercept(arguments, &NEXT[symbol], caller) as usize
+        }
+    }
+}
+
+pub struct Files;
+
+impl Way for Files {
+    #[inline(always)]
+    unsafe fn hand_over(symbol: usize, words: &mut Words, caller: &Caller) -> usize {
+        // SAFETY: The caller vouches for the arguments.
+        unsafe { rankle_recorder::file_call(symbol, words, caller) }
+    }
+}
+
+pub struct OpenMp;
+
+impl Way for OpenMp {
+    #[inline(always)]
+    unsafe fn hand_over(symbol: usize, words: &mut Words, caller: &Caller) -> usize {
+        // SAFETY: The caller vouches for the arguments.
+        unsafe { rankle_recorder::gomp_call(symbol, words, caller) }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ompt_start_tool(openmp_version: c_uint, runtime: *const c_char) -> usize {
+    // SAFETY: Only an OpenMP runtime calls this.
+    unsafe { rankle_recorder::start_tool(openmp_version, runtime) }
+}
+
+struct Marks;
+
+impl Way for Marks {
+    #[inline(always)]
+    unsafe fn hand_over(_: usize, words: &mut Words, caller: &Caller) -> usize {
+        // SAFETY: The table's function takes a pointer to a mark.
+        unsafe {
+            (words[0] as *const Mark).as_ref().inspect(|it| rankle_recorder::mark(it, caller))
+        };
+        0
+    }
+}
+
+export!(0, rankle_agent_mark, Marks, word0);
+
+#[unsafe(export_name = "rankle_agent_hooks")]
+static HOOKS: Table = Table {
+    version: VERSION,
+    // SAFETY: The export takes one word, and nothing unwinds out of it.
+    mark: unsafe {
+        std::mem::transmute::<*const (), unsafe extern "C" fn(*const Mark)>(rankle_agent_mark as _)
+    },
+};

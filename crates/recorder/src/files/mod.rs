@@ -1,0 +1,227 @@
+//! The path of one file call of the C library.
+//!
+//! These come from anywhere: shells, signal handlers, the child of a `vfork`. So the usual path
+//! allocates nothing and takes no lock, and each step that would asks [`may_allocate`] first, and
+//! else leaves the call out. Nothing is held over the call itself, which may never return.
+
+mod descriptors;
+mod handler;
+mod table;
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use rankle_mpi::{Words, loaded};
+use rankle_trace::SiteKind;
+use rankle_trace::format::calls::{NO_PEER, NO_TAG, RawCall};
+use rankle_trace::format::live::{Entered, FileWork};
+
+use crate::Caller;
+use crate::host::{self, KeptErrno};
+use crate::recording::{self, Recording};
+use crate::sites::Callee;
+use crate::threads::{self, Recorder, with_recorder};
+pub use descriptors::KEPT_FOR;
+use table::{FUNCTIONS, Handle, Operation};
+
+const MIN_STACK_BYTES: usize = 96 << 10;
+
+/// On 64-bit Linux the variadic `open` takes its arguments as any other function does.
+type Next = unsafe extern "C-unwind" fn(usize, usize, usize, usize, usize) -> usize;
+
+unsafe extern "C" {
+    fn fileno_unlocked(stream: *mut libc::FILE) -> c_int;
+}
+
+static NEXT: [AtomicUsize; FUNCTIONS.len()] = [const { AtomicUsize::new(0) }; FUNCTIONS.len()];
+
+/// The file call that a thread is in, unless it has jumped out.
+#[derive(Clone, Copy)]
+pub struct FileCall {
+    site: u32,
+    start_ticks: u64,
+    stack_position: usize,
+}
+
+/// The first call looks all functions up. A later look-up could wait for a thread that is loading
+/// a library, or clear the message that `dlerror` is about to give.
+#[cold]
+fn find_next(function: usize) -> usize {
+    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    let _errno = KeptErrno::new();
+    let all = if IS_FIRST.swap(false, Relaxed) { 0..FUNCTIONS.len() } else { 0..0 };
+    for index in std::iter::once(function).chain(all) {
+        NEXT[index].store(loaded::next_global_symbol(FUNCTIONS[index].0).unwrap_or(0), Relaxed);
+    }
+    NEXT[function].load(Relaxed)
+}
+
+#[cold]
+fn may_allocate(recording: &Recording) -> bool {
+    recording.is_own_process() && !handler::is_running() && has_stack_room()
+}
+
+/// A helper thread's stack can be too small for the recorder's slow steps.
+fn has_stack_room() -> bool {
+    thread_local!(static LOWEST: Cell<Option<usize>> = const { Cell::new(None) });
+    let lowest = LOWEST.get().unwrap_or_else(|| host::own_stack().start);
+    LOWEST.set(Some(lowest));
+    (&raw const lowest as usize).wrapping_sub(lowest) >= MIN_STACK_BYTES
+}
+
+/// -1 for a stream that has none.
+unsafe fn descriptor_in(word: usize, handle: Handle) -> c_int {
+    match handle {
+        Handle::Descriptor(_) => word as c_int,
+        Handle::Stream(_) if word == 0 => -1,
+        Handle::Stream(_) => {
+            let _errno = KeptErrno::new();
+            // SAFETY: The C library is about to use the same stream, or has just made it.
+            unsafe { fileno_unlocked(word as *mut _) }
+        }
+    }
+}
+
+/// Makes a file call for the program, and records it if it is about a regular file.
+///
+/// # Safety
+/// The words must be those that the program passed to the function with this index.
+#[inline(always)]
+pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usize {
+    let (_, _, arity, operation, handle) = FUNCTIONS[function];
+    let words: [usize; 5] = std::array::from_fn(|at| if at < arity { words[at] } else { 0 });
+    let next = match NEXT[function].load(Relaxed) {
+        0 => find_next(function),
+        next => next,
+    };
+    // SAFETY: It is null or the next definition of the same function.
+    let Some(next) = (unsafe { std::mem::transmute::<usize, Option<Next>>(next) }) else {
+        // SAFETY: This thread's errno is always there.
+        unsafe { *libc::__errno_location() = libc::ENOSYS };
+        return if matches!(handle, Handle::Stream(_)) { 0 } else { usize::MAX };
+    };
+    // SAFETY: The caller vouches for the words.
+    let call = || unsafe { next(words[0], words[1], words[2], words[3], words[4]) };
+    let Some(recording) = recording::active().filter(|it| it.records_files) else { return call() };
+    let (Handle::Descriptor(at) | Handle::Stream(at)) = handle;
+    let now_ticks = recording.clock.ticks();
+    let site = Site { function, caller, recording };
+
+    if operation == Operation::Open {
+        let result = call();
+        // SAFETY: The call has returned this.
+        site.opened(unsafe { descriptor_in(result, handle) }, now_ticks);
+        return result;
+    }
+
+    // SAFETY: The caller vouches for the words.
+    let descriptor = unsafe { descriptor_in(words[at], handle) };
+    // The child of a vfork may not use streams, and most of their calls are too short to ask.
+    let is_recorded = operation != Operation::Replace
+        && descriptors::is_regular(descriptor, now_ticks, recording)
+        && (matches!(handle, Handle::Stream(_)) || recording.is_own_process());
+    let entered = if is_recorded { site.enter(now_ticks) } else { None };
+    let result = call();
+    if matches!(operation, Operation::Close | Operation::Replace) {
+        descriptors::forget(descriptor);
+    }
+    if let Some(entered) = entered {
+        let bytes = || match handle {
+            Handle::Descriptor(_) => (result as isize).max(0) as u64,
+            Handle::Stream(_) => result.saturating_mul(words[at - 2]) as u64,
+        };
+        let work = match operation {
+            Operation::Read => FileWork::Read(bytes()),
+            Operation::Write => FileWork::Write(bytes()),
+            _ => FileWork::Other,
+        };
+        leave(entered, work, recording);
+    }
+    result
+}
+
+/// One function, called from one place.
+struct Site<'a> {
+    function: usize,
+    caller: &'a Caller,
+    recording: &'static Recording,
+}
+
+impl Site<'_> {
+    /// Its number, and whether that had to be learnt. `None` within another file call.
+    #[inline(always)]
+    fn find(&self, recorder: &mut Recorder) -> Option<(u32, bool)> {
+        let Recorder { places, lane, file_call, .. } = recorder;
+        let is_within = |outer: FileCall| {
+            self.stack_position() < outer.stack_position
+                && lane.slot.entered_ticks() == outer.start_ticks
+        };
+        (!file_call.is_some_and(is_within)).then_some(())?;
+        let name = FUNCTIONS[self.function].1;
+        let callee = Callee { number: self.function, role: SiteKind::FileIo, name };
+        places.known_site(self.caller, callee).map(|site| (site, false)).or_else(|| {
+            may_allocate(self.recording)
+                .then(|| (places.learn_site(self.caller, callee, lane), true))
+        })
+    }
+
+    fn stack_position(&self) -> usize {
+        std::ptr::from_ref(self.caller) as usize
+    }
+
+    #[inline(always)]
+    fn enter(&self, now_ticks: u64) -> Option<FileCall> {
+        let recording = self.recording;
+        with_recorder(
+            recording,
+            || may_allocate(recording),
+            |recorder| {
+                let (site, took_long) = self.find(recorder)?;
+                // A signal handler may have made a call since the clock was read.
+                let is_stale = took_long || recorder.lane.slot.entered_ticks() > now_ticks;
+                let start_ticks = if is_stale { recording.clock.ticks() } else { now_ticks };
+                let (peer, tag) = (NO_PEER, NO_TAG);
+                recorder.lane.slot.set_entered(Entered {
+                    site,
+                    start_ticks,
+                    comm_handle: 0,
+                    peer,
+                    tag,
+                });
+                let stack_position = self.stack_position();
+                recorder.file_call = Some(FileCall { site, start_ticks, stack_position });
+                recorder.file_call
+            },
+        )
+    }
+
+    /// Only the result tells whether an opening counts.
+    fn opened(&self, descriptor: c_int, start_ticks: u64) -> Option<()> {
+        let (recording, end_ticks) = (self.recording, self.recording.clock.ticks());
+        descriptors::forget(descriptor);
+        (descriptor >= 0 && threads::current().inside.get() == 0).then_some(())?;
+        descriptors::is_regular(descriptor, end_ticks, recording).then_some(())?;
+        let may_allocate = || may_allocate(recording);
+        with_recorder(recording, may_allocate, |recorder| {
+            let (site, _) = self.find(recorder)?;
+            (recorder.lane.slot.entered_ticks() <= start_ticks).then(|| {
+                let call = RawCall::single(site, start_ticks, end_ticks);
+                recorder.lane.push_file_call(call, FileWork::Other, may_allocate);
+            })
+        })
+    }
+}
+
+#[inline(always)]
+fn leave(entered: FileCall, work: FileWork, recording: &Recording) -> Option<()> {
+    let call = RawCall::single(entered.site, entered.start_ticks, recording.clock.ticks());
+    let may_allocate = || may_allocate(recording);
+    with_recorder(recording::active()?, may_allocate, |recorder| {
+        recorder.file_call = None;
+        // If a signal handler has called MPI meanwhile, this call has lost its place in the order.
+        (recorder.lane.slot.entered_ticks() == entered.start_ticks)
+            .then(|| recorder.lane.push_file_call(call, work, may_allocate))
+    })
+}
