@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import applications, calls, checkpoints, memory, reading
+from benchmarks import applications, calls, checkpoints, events, memory, reading
 from benchmarks.bench import Bench, describe_machine
 from benchmarks.rows import Row, format_table
 
@@ -16,6 +16,7 @@ TARGET = Path(__file__).resolve().parent.parent / "target"
 # Each part, and its default number of repeats.
 PARTS = {
     "calls": (calls.measure, 5),
+    "events": (events.measure, 5),
     "lammps": (applications.measure_lammps, 21),
     "hpcc": (applications.measure_hpcc, 9),
     "memory": (memory.measure, 3),

@@ -25,6 +25,8 @@ finds_mpi_h() { "$1" -E -include mpi.h -x c /dev/null; }
 
 need_compiler() { need "gcc libc6-dev" cc -E -include stdio.h -x c /dev/null; }
 
+need_clang() { need "clang libomp-dev" clang -fopenmp -E -include omp-tools.h -x c /dev/null; }
+
 need_venv() { need "python3 python3-venv" python3 -c 'import ensurepip'; }
 
 need_node() {
@@ -53,7 +55,7 @@ for_test() {
     need g++ has g++
     need zstd has zstd
     need gfortran has gfortran
-    need "clang libomp-dev" clang -fopenmp -E -include omp-tools.h -x c /dev/null
+    need_clang
     need binutils has objcopy
     need iproute2 has ip
     need procps has sysctl
@@ -80,6 +82,7 @@ for_lint() {
 for_bench() {
     need_applications
     need python3 has python3
+    need_clang
     need eztrace has eztrace
     need otf2-tools has otf2-print
     need zstd has zstd
