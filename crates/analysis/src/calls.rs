@@ -1,12 +1,12 @@
-//! MPI time by function and by call site, and MPI-IO.
+//! Time by function and by call site: in MPI, in MPI-IO and in other file I/O.
 
 use std::collections::BTreeMap;
 
-use rankle_trace::{CallKind, Trace};
-
-use crate::figures::{CallSite, CallTotals, Io, Mpi, Place};
+use crate::codes::Role;
+use crate::figures::{CallSite, CallTotals, Code, FileIo, Io, Mpi};
+use crate::steps::Subject;
 use crate::tally::{SiteTally, Tally, add};
-use crate::{place, to_s};
+use crate::to_s;
 
 impl SiteTally {
     fn merge(&mut self, other: &Self) {
@@ -14,42 +14,55 @@ impl SiteTally {
         add(&mut self.time_ns, other.time_ns);
         add(&mut self.bytes, other.bytes);
     }
+
+    fn figures(&self, all: &Self) -> CallTotals {
+        let time_share = self.time_ns as f64 / all.time_ns.max(1) as f64;
+        CallTotals { count: self.count, time_s: to_s(self.time_ns), bytes: self.bytes, time_share }
+    }
 }
 
-pub(crate) fn figures(trace: &Trace, tally: &Tally) -> (Mpi, Io) {
-    let (mut all, mut io) = (SiteTally::default(), SiteTally::default());
-    let mut by_call: BTreeMap<&str, SiteTally> = BTreeMap::new();
-    // Inlining and unrolling give one line several addresses.
-    let mut by_place: BTreeMap<(&str, Place), SiteTally> = BTreeMap::new();
-    for (site, sums) in trace.sites().iter().zip(&tally.sites).filter(|(_, sums)| sums.count > 0) {
-        all.merge(sums);
-        by_call.entry(&site.call).or_default().merge(sums);
-        by_place.entry((&site.call, place::of(site))).or_default().merge(sums);
-        if CallKind::of(&site.call) == CallKind::Io {
-            io.merge(sums);
+/// The sums of the sites of some roles: in all, and by place.
+fn sums<'a>(
+    subject: Subject<'a>,
+    tally: &Tally,
+    is_wanted: impl Fn(Role) -> bool,
+) -> (SiteTally, BTreeMap<&'a Code, SiteTally>) {
+    let (mut all, mut by_code) = (SiteTally::default(), BTreeMap::<_, SiteTally>::new());
+    for (site, sums) in (0..).map(rankle_trace::SiteId).zip(&tally.sites) {
+        let meaning = subject.codes.of(site);
+        if sums.count > 0 && is_wanted(meaning.role) {
+            all.merge(sums);
+            by_code.entry(&subject.codes.all[meaning.code.index()]).or_default().merge(sums);
         }
     }
+    (all, by_code)
+}
 
-    let totals = |SiteTally { count, time_ns, bytes }| {
-        let time_share = time_ns as f64 / all.time_ns.max(1) as f64;
-        CallTotals { count, time_s: to_s(time_ns), bytes, time_share }
-    };
-    let call_sites = by_place.into_iter().map(|((call, place), sums)| CallSite {
-        call: call.into(),
-        place,
-        totals: totals(sums),
+fn call_sites(all: &SiteTally, by_code: &BTreeMap<&Code, SiteTally>) -> Vec<CallSite> {
+    let call_sites = by_code.iter().map(|(code, sums)| CallSite {
+        call: code.call.clone(),
+        place: code.place.clone(),
+        totals: sums.figures(all),
     });
     let mut call_sites: Vec<_> = call_sites.collect();
     call_sites.sort_by(|a, b| b.totals.time_s.total_cmp(&a.totals.time_s));
-    let by_rank = trace.processes().iter().zip(&tally.ranks);
+    call_sites
+}
+
+pub(crate) fn mpi(subject: Subject, tally: &Tally) -> (Mpi, Io) {
+    let (all, by_code) = sums(subject, tally, |role| !matches!(role, Role::FileIo | Role::Mark(_)));
+    let mut by_call: BTreeMap<&str, SiteTally> = BTreeMap::new();
+    by_code.iter().for_each(|(code, sums)| by_call.entry(&code.call).or_default().merge(sums));
+    let by_rank = subject.trace.processes().iter().zip(&tally.ranks);
     let mpi = Mpi {
-        calls: by_call.into_iter().map(|(call, sums)| (call.into(), totals(sums))).collect(),
-        call_sites,
+        calls: by_call.into_iter().map(|(call, sums)| (call.into(), sums.figures(&all))).collect(),
+        call_sites: call_sites(&all, &by_code),
         time_s: by_rank
             .map(|(process, sums)| process.as_ref().map(|_| to_s(sums.mpi_ns)))
             .collect(),
-        total: totals(all),
+        total: all.figures(&all),
     };
+    let (io, _) = sums(subject, tally, |role| role == Role::MpiIo);
     let io = Io {
         count: io.count,
         time_s: to_s(io.time_ns.saturating_add(tally.io.wait_ns)),
@@ -57,4 +70,15 @@ pub(crate) fn figures(trace: &Trace, tally: &Tally) -> (Mpi, Io) {
         written_bytes: tally.io.written_bytes,
     };
     (mpi, io)
+}
+
+pub(crate) fn file_io(subject: Subject, tally: &Tally) -> FileIo {
+    let (all, by_code) = sums(subject, tally, |role| role == Role::FileIo);
+    let total = Io {
+        count: all.count,
+        time_s: to_s(all.time_ns),
+        read_bytes: tally.file_io.read_bytes,
+        written_bytes: tally.file_io.written_bytes,
+    };
+    FileIo { total, call_sites: call_sites(&all, &by_code) }
 }

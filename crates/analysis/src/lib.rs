@@ -1,19 +1,37 @@
-//! Turns a trace into figures, in one pass over its calls. It reads no files and prints nothing.
+//! Turns a trace into figures and findings. It reads no files and prints nothing.
+//!
+//! It passes three times over the calls, in memory that does not grow with their number:
+//!
+//! 1. each rank on its own, to find the main loop (`loops`);
+//! 2. all ranks together, for the totals (`tally`), the waits and the critical path (`waits`);
+//! 3. each rank on its own, for its load by iteration, region and call site (`profile`).
 
 mod calls;
+mod codes;
+mod explain;
 pub mod figures;
+mod findings;
+mod imbalance;
 mod load;
+mod loops;
 mod messages;
 mod place;
+mod profile;
+mod steps;
 mod summary;
 mod tally;
+mod timeline;
 mod trust;
 pub mod units;
+mod waits;
 mod window;
+mod workers;
 
 use rankle_trace::{Ending, Trace};
 
+use codes::Codes;
 use figures::{Figures, LastCall, Run, SCHEMA};
+use steps::Subject;
 use tally::Tally;
 use window::Spans;
 pub use window::{BadWindow, WindowChoice};
@@ -28,17 +46,47 @@ pub fn analyse(
     window: WindowChoice,
     mut progress: impl FnMut(f64),
 ) -> Result<Figures, BadWindow> {
-    let mut spans = Spans::new(trace, window, &[]);
-    let mut tally = Tally::of(trace, &spans, &mut progress);
-    // Damage shows only when it is read, and the calls lost there would pass for computation.
-    if !tally.gaps.is_empty() {
-        spans = Spans::new(trace, window, &tally.gaps);
-        tally = Tally::of(trace, &spans, &mut progress);
-    }
-    spans.end_with(&tally.ranks)?;
+    within_intact_part(trace, window, |subject| explain::figures(subject, &mut progress))
+}
 
-    let (load, efficiency) = load::figures(trace, &spans, &tally);
-    let (mpi, io) = calls::figures(trace, &tally);
+/// Only the totals and the efficiencies of the MPI level, in one pass.
+pub fn totals(
+    trace: &Trace,
+    window: WindowChoice,
+    mut progress: impl FnMut(f64),
+) -> Result<Figures, BadWindow> {
+    within_intact_part(trace, window, |subject| {
+        let tally = Tally::of(subject, &mut (), &mut progress);
+        let (mut figures, _) = basic_figures(subject, &tally)?;
+        figures.notes.push(
+            "Only the totals were asked for: there are no iterations, waits, threads or findings."
+                .into(),
+        );
+        figures.summary = summary::sentences(&figures, false);
+        Ok((figures, tally))
+    })
+}
+
+/// Damage shows only when it is read, and the calls lost there would pass for computation. So an
+/// analysis that meets any is done again, up to there.
+fn within_intact_part(
+    trace: &Trace,
+    window: WindowChoice,
+    mut analysis: impl FnMut(Subject) -> Result<(Figures, Tally), BadWindow>,
+) -> Result<Figures, BadWindow> {
+    let codes = &Codes::new(trace);
+    let mut until =
+        |gaps| analysis(Subject { trace, codes, spans: &Spans::new(trace, window, gaps) });
+    let (figures, tally) = until(&[])?;
+    Ok(if tally.gaps.is_empty() { figures } else { until(&tally.gaps)?.0 })
+}
+
+/// Also gives the spans, ended with their ranks.
+fn basic_figures(subject: Subject, tally: &Tally) -> Result<(Figures, Spans), BadWindow> {
+    let (trace, mut spans) = (subject.trace, subject.spans.clone());
+    spans.end_with(&tally.ranks)?;
+    let (load, efficiency) = load::figures(trace, &spans, tally);
+    let (mpi, io) = calls::mpi(subject, tally);
     let is_finished = |process: &Option<_>| {
         matches!(process, Some(rankle_trace::Process { ending: Ending::Finished, .. }))
     };
@@ -56,13 +104,13 @@ pub fn analyse(
         mpi,
         messages: tally.messages.figures(),
         io,
-        trust: trust::figures(trace, &tally),
+        file_io: calls::file_io(subject, tally),
+        trust: trust::figures(trace, tally),
         last_calls: last_calls(trace),
         ..Figures::default()
     };
-    figures.warnings = trust::warnings(trace, &tally, &figures);
-    figures.summary = summary::sentences(&figures);
-    Ok(figures)
+    figures.warnings = trust::warnings(trace, tally, &figures);
+    Ok((figures, spans))
 }
 
 fn run(trace: &Trace) -> Run {

@@ -9,8 +9,12 @@ use crate::window::Spans;
 
 pub(crate) fn figures(trace: &Trace, spans: &Spans, tally: &Tally) -> (Load, Efficiency) {
     let ranks = trace.processes().len();
-    let mut load =
-        Load { useful_s: vec![None; ranks], mpi_s: vec![None; ranks], ..Load::default() };
+    let mut load = Load {
+        useful_s: vec![None; ranks],
+        mpi_s: vec![None; ranks],
+        file_io_s: vec![None; ranks],
+        ..Load::default()
+    };
     let run_s = to_s(spans.length_ns());
     if run_s == 0.0 {
         return (load, Efficiency::default());
@@ -18,9 +22,11 @@ pub(crate) fn figures(trace: &Trace, spans: &Spans, tally: &Tally) -> (Load, Eff
 
     let mut loads = Vec::new();
     for (rank, process) in trace.recorded() {
-        let (span, mpi_ns) =
-            (&spans.by_rank[rank.index()], tally.ranks[rank.index()].mpi_in_span_ns);
-        let useful_s = to_s((span.end - span.start).saturating_sub(mpi_ns));
+        let (span, sums) = (&spans.by_rank[rank.index()], &tally.ranks[rank.index()]);
+        let (mpi_ns, file_io_ns) = (sums.mpi_in_span_ns, sums.file_io_in_span_ns);
+        let useful_s =
+            to_s((span.end - span.start).saturating_sub(mpi_ns).saturating_sub(file_io_ns));
+        load.file_io_s[rank.index()] = Some(to_s(file_io_ns));
         (load.useful_s[rank.index()], load.mpi_s[rank.index()]) =
             (Some(useful_s), Some(to_s(mpi_ns)));
         loads.push((useful_s, rank, process));
@@ -41,6 +47,7 @@ pub(crate) fn figures(trace: &Trace, spans: &Spans, tally: &Tally) -> (Load, Eff
     let max_s = load.heaviest.as_ref().map(|it| it.useful_s).filter(|_| loads.len() == ranks);
     let efficiency = Efficiency {
         parallel: max_s.map(|_| mean_s / run_s),
+        mpi: max_s.map(|_| mean_s / run_s),
         load_balance: max_s.filter(|&max_s| max_s > 0.0).map(|max_s| mean_s / max_s),
         communication: max_s.map(|max_s| max_s / run_s),
         ..Efficiency::default()

@@ -48,7 +48,7 @@ impl MessageTally {
     }
 
     #[inline]
-    pub fn add(&mut self, message: &Message, bytes: u64) {
+    pub fn add<Note: Copy>(&mut self, message: &Message<Note>, bytes: u64) {
         self.all.add(bytes);
         self.sizes[(u64::BITS - bytes.leading_zeros()) as usize].add(bytes);
         if let Some((from, to)) = message.from.zip(message.to) {

@@ -2,7 +2,7 @@
 
 use rankle_trace::Site;
 
-use crate::figures::Place;
+use crate::figures::{Code, Place};
 
 fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -24,4 +24,9 @@ pub(crate) fn in_words(place: &Place) -> String {
         Place { address: Some(address), .. } => format!(" at {address}"),
         _ => String::new(),
     }
+}
+
+/// Such as "MPI_Recv at solver.c:40".
+pub(crate) fn code_in_words(code: &Code) -> String {
+    format!("{}{}", code.call, in_words(&code.place))
 }

@@ -1,12 +1,13 @@
-//! The one pass over all calls, and the sums that it leaves.
+//! The pass over all ranks together, and the sums that it leaves.
 
 use std::ops::Range;
 
-use rankle_trace::{ActionKind, Call, CallKind, Gap, Matcher, Message, Rank, SiteId, Trace};
+use rankle_trace::{ActionKind, Call, CallKind, Gap, Matcher, Message, Rank, SiteId};
 use rustc_hash::FxHashMap;
 
+use crate::codes::Role;
 use crate::messages::MessageTally;
-use crate::window::Spans;
+use crate::steps::{Subject, part_within};
 
 const TIGHT_POLLING_NS: u64 = 5_000;
 
@@ -23,6 +24,13 @@ pub(crate) struct RankTally {
     pub mpi_ns: u64,
     /// The same, within the rank's span.
     pub mpi_in_span_ns: u64,
+    /// The part of that in calls which move no data between ranks.
+    pub not_transfer_in_span_ns: u64,
+    pub file_io_in_span_ns: u64,
+    /// With MPI-IO.
+    pub all_io_in_span_ns: u64,
+    /// In point-to-point messages.
+    pub sent_bytes: u64,
     pub other_threads_mpi_ns: u64,
     /// The main thread's time in loops that poll so often that work and waiting blur.
     pub tight_polling_ns: u64,
@@ -44,18 +52,34 @@ pub(crate) struct Tally {
     pub sites: Vec<SiteTally>,
     pub ranks: Vec<RankTally>,
     pub io: IoTally,
+    pub file_io: IoTally,
     pub messages: MessageTally,
     pub gaps: Vec<Gap>,
 }
 
-/// Merged polls are taken to be spread evenly over their span.
-fn busy_within(call: &Call, span: &Range<u64>) -> u64 {
-    if span.start <= call.start_ns && call.end_ns <= span.end {
-        return call.busy_ns;
-    }
-    let overlap_ns = call.end_ns.min(span.end).saturating_sub(call.start_ns.max(span.start));
-    let length_ns = (call.end_ns - call.start_ns).max(1);
-    (u128::from(call.busy_ns) * u128::from(overlap_ns) / u128::from(length_ns)) as u64
+/// Follows the pass, and may note with each call what it wants to know again with its messages.
+pub(crate) trait Listener {
+    type Note: Copy + Default;
+
+    /// All ranks have been read up to `level_ns`.
+    fn call(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Self::Note;
+    fn message(&mut self, message: &Message<Self::Note>);
+}
+
+impl Listener for () {
+    type Note = ();
+
+    fn call(&mut self, _: Rank, _: &Call, _: u64) {}
+    fn message(&mut self, _: &Message) {}
+}
+
+/// Whether an MPI function may move data between ranks. Those that make communicators and windows
+/// mostly wait, but for whom is not recorded.
+pub(crate) fn moves_data(call: &str) -> bool {
+    let sets_up = ["MPI_Comm_", "MPI_Intercomm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_"];
+    let makes_window = ["MPI_Win_create", "MPI_Win_allocate", "MPI_Win_free"];
+    !matches!(CallKind::of(call), CallKind::Lifetime | CallKind::Io)
+        && !sets_up.iter().chain(&makes_window).any(|start| call.starts_with(start))
 }
 
 /// A checksum does not vouch for a file's author, so no sum may overflow.
@@ -64,7 +88,8 @@ pub(crate) fn add(sum: &mut u64, amount: u64) {
 }
 
 impl Tally {
-    pub fn of(trace: &Trace, spans: &Spans, progress: impl FnMut(f64)) -> Self {
+    pub fn of(subject: Subject, listener: &mut impl Listener, progress: impl FnMut(f64)) -> Self {
+        let Subject { trace, codes, spans } = subject;
         let rank_tally = |process: &Option<rankle_trace::Process>| RankTally {
             last_ns: process.as_ref().map_or(0, |process| process.work_end_ns),
             ..RankTally::default()
@@ -73,33 +98,48 @@ impl Tally {
             sites: vec![SiteTally::default(); trace.sites().len()],
             ranks: trace.processes().iter().map(rank_tally).collect(),
             io: IoTally::default(),
+            file_io: IoTally::default(),
             messages: MessageTally::new(trace.processes().len()),
             gaps: Vec::new(),
         };
-        let kinds: Vec<CallKind> =
-            trace.sites().iter().map(|site| CallKind::of(&site.call)).collect();
+        let transfers: Vec<_> = trace.sites().iter().map(|site| moves_data(&site.call)).collect();
         let mut matcher = Matcher::new(trace.processes().len());
-        let gaps = trace.visit(progress, |rank, call| {
-            tally.add_time(rank, call, &spans.by_rank[rank.index()]);
-            tally.add_data(rank, call, kinds[call.site.index()]);
-            matcher.observe(rank, call, &mut |message| tally.add_message(&message));
+        let gaps = trace.visit_levelled(progress, |rank, call, level_ns| {
+            let (role, span) = (codes.of(call.site).role, &spans.by_rank[rank.index()]);
+            tally.add_time(rank, call, (role, transfers[call.site.index()]), span);
+            tally.add_data(rank, call, role);
+            let note = listener.call(rank, call, level_ns);
+            matcher.observe_noted(rank, call, note, &mut |it| tally.add_message(&it, listener));
         });
-        matcher.finish(&mut |message| tally.add_message(&message));
+        matcher.finish(&mut |message| tally.add_message(&message, listener));
         Self { gaps, ..tally }
     }
 
     #[inline]
-    fn add_time(&mut self, rank: Rank, call: &Call, span: &Range<u64>) {
+    fn add_time(
+        &mut self,
+        rank: Rank,
+        call: &Call,
+        (role, is_transfer): (Role, bool),
+        span: &Range<u64>,
+    ) {
         let (site, rank) = (&mut self.sites[call.site.index()], &mut self.ranks[rank.index()]);
         add(&mut site.count, call.count);
         add(&mut site.time_ns, call.busy_ns);
         rank.last_ns = rank.last_ns.max(call.end_ns);
-        if call.thread == 0 {
+        let in_span_ns = part_within(call.busy_ns, &(call.start_ns..call.end_ns), span);
+        if role.is_io() && call.thread == 0 {
+            add(&mut rank.all_io_in_span_ns, in_span_ns);
+        }
+        if role == Role::FileIo {
+            add(&mut rank.file_io_in_span_ns, if call.thread == 0 { in_span_ns } else { 0 });
+        } else if call.thread == 0 {
             if call.count > 1 && (call.end_ns - call.start_ns) / call.count < TIGHT_POLLING_NS {
                 add(&mut rank.tight_polling_ns, call.end_ns - call.start_ns);
             }
             add(&mut rank.mpi_ns, call.busy_ns);
-            add(&mut rank.mpi_in_span_ns, busy_within(call, span));
+            add(&mut rank.mpi_in_span_ns, in_span_ns);
+            add(&mut rank.not_transfer_in_span_ns, if is_transfer { 0 } else { in_span_ns });
         } else {
             add(&mut rank.other_threads_mpi_ns, call.busy_ns);
         }
@@ -107,22 +147,23 @@ impl Tally {
 
     /// Data is charged to the call that asked for it, never to the one that waited for it.
     #[inline]
-    fn add_data(&mut self, rank: Rank, call: &Call, kind: CallKind) {
+    fn add_data(&mut self, rank: Rank, call: &Call, role: Role) {
         let mut file_requests_ended = 0;
+        let io = if role == Role::FileIo { &mut self.file_io } else { &mut self.io };
         for action in &call.actions {
             let mut site = call.site;
             let io_bytes = match action.kind {
                 ActionKind::Collective | ActionKind::OneSided => None,
-                ActionKind::Read => Some(&mut self.io.read_bytes),
-                ActionKind::Write => Some(&mut self.io.written_bytes),
+                ActionKind::Read => Some(&mut io.read_bytes),
+                ActionKind::Write => Some(&mut io.written_bytes),
                 _ => continue,
             };
             if let Some(io_bytes) = io_bytes {
                 add(io_bytes, action.bytes);
                 match action.request.map(|request| (rank, request)) {
-                    Some(key) if kind == CallKind::Io => drop(self.io.posted.insert(key, site)),
+                    Some(key) if role == Role::MpiIo => drop(io.posted.insert(key, site)),
                     Some(key) => {
-                        site = self.io.posted.remove(&key).unwrap_or(site);
+                        site = io.posted.remove(&key).unwrap_or(site);
                         file_requests_ended += 1;
                     }
                     None => {}
@@ -136,10 +177,12 @@ impl Tally {
     }
 
     #[inline]
-    fn add_message(&mut self, message: &Message) {
+    fn add_message<L: Listener>(&mut self, message: &Message<L::Note>, listener: &mut L) {
+        listener.message(message);
         let sent_bytes = message.send.map(|send| send.bytes);
         let received_bytes = message.receive.and_then(|receive| receive.bytes);
-        if let Some(send) = message.send {
+        if let Some((send, from)) = message.send.zip(message.from) {
+            add(&mut self.ranks[from.index()].sent_bytes, send.bytes);
             add(&mut self.sites[send.site.index()].bytes, send.bytes);
         }
         if let Some(receive) = message.receive {

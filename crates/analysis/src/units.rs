@@ -58,6 +58,13 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// "rank 3" or "ranks 0-2, 5", from ranks in any order, and short enough for a sentence.
+pub fn ranks_in_words(ranks: &[u32]) -> String {
+    let mut ranks = ranks.to_vec();
+    ranks.sort_unstable();
+    describe_ranks(&ranks, 4)
+}
+
 fn three_digits(value: f64) -> String {
     match value.abs() {
         ..9.995 => format!("{value:.2}"),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use rankle_trace::{CallKind, Ending, Gap, Process, Trace};
+use rankle_trace::{CallKind, Ending, Gap, Process, Rank, Trace};
 
 use crate::figures::Window;
 use crate::tally::RankTally;
@@ -79,6 +79,7 @@ impl FromStr for WindowChoice {
 }
 
 /// A window, worked out for each rank.
+#[derive(Clone)]
 pub(crate) struct Spans {
     choice: WindowChoice,
     /// Empty for a rank that was not recorded.
@@ -133,6 +134,34 @@ impl Spans {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.cut_ns.is_some()
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        matches!(self.choice, WindowChoice::Between { .. })
+    }
+
+    /// A rank's time between `MPI_Init` and `MPI_Finalize` or the cut, whatever the window.
+    pub fn work(&self, trace: &Trace, rank: Rank) -> Range<u64> {
+        trace.processes()[rank.index()].as_ref().map_or(0..0, |it| {
+            it.init_end_ns..it.work_end_ns.min(self.cut_ns.unwrap_or(u64::MAX)).max(it.init_end_ns)
+        })
+    }
+
+    /// The longest of those times.
+    pub fn work_ns(&self, trace: &Trace) -> u64 {
+        let works = trace.recorded().map(|(rank, _)| self.work(trace, rank));
+        works.map(|work| work.end - work.start).max().unwrap_or(0)
+    }
+
+    /// The window over all ranks, as far as it lies before `MPI_Finalize`.
+    pub fn outline(&self, trace: &Trace) -> Range<u64> {
+        let end_of =
+            |(rank, _): (Rank, _)| self.by_rank[rank.index()].end.min(self.work(trace, rank).end);
+        self.start_ns()..trace.recorded().map(end_of).fold(self.start_ns(), u64::max)
     }
 
     fn used(&self) -> impl Iterator<Item = &Range<u64>> {

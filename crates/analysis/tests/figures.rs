@@ -157,3 +157,42 @@ fn oversubscription_is_told_from_where_ranks_may_run() {
     assert_eq!(with(&[&[0, 1], &[1, 2], &[0, 2], &[0, 1]]), Some(true));
     assert_eq!(with(&[&[], &[]]), None);
 }
+
+#[test]
+fn file_io_is_neither_computation_nor_mpi() {
+    let figures = figures(TraceBuilder::new(1).rank(0, |r| r.compute(ms(6)).write_file(ms(4), 99)));
+    let load = &figures.load;
+    assert_eq!([load.useful_s[0], load.mpi_s[0], load.file_io_s[0]], [0.006, 0.0, 0.004].map(Some));
+    assert_eq!((figures.file_io.total.written_bytes, figures.io.written_bytes), (99, 0));
+    assert_eq!(Vec::from_iter(figures.mpi.calls.keys()), ["MPI_Finalize", "MPI_Init"]);
+}
+
+#[test]
+fn hybrid_efficiency_is_the_work_of_all_threads_over_all_cores() {
+    // Rank 0 works 2 + 6 + 4 ms and rank 1 works 5 ms, on 4 cores for 10 ms.
+    let figures = figures(
+        TraceBuilder::new(2)
+            .rank(0, |r| r.compute(ms(2)).parallel(ms(8), &[ms(6), ms(4)]).allreduce(8))
+            .rank(1, |r| r.parallel(ms(5), &[0, ms(5)]).allreduce(8)),
+    );
+    let all = &figures.efficiency;
+    let factors =
+        [all.parallel, all.mpi, all.openmp_serial, all.openmp_scheduling, all.openmp_load_balance];
+    let expected = [17.0 / 40.0, 0.75, 28.0 / 30.0, 24.0 / 28.0, 17.0 / 24.0];
+    assert!(factors.iter().zip(expected).all(|(a, b)| (a.unwrap() - b).abs() < 1e-9), "{all:?}");
+    assert_eq!(figures.openmp.unwrap().thread_s, [[0.006, 0.004], [0.0, 0.005]]);
+}
+
+#[test]
+fn the_timeline_of_a_small_run_has_every_call_and_message() {
+    let run = TraceBuilder::new(2)
+        .rank(0, |r| r.region("all", |r| r.compute(ms(6)).send(1, 8)).compute(ms(4)))
+        .rank(1, |r| r.compute(ms(1)).recv(0, 8));
+    let timeline = figures(run).charts.timeline.unwrap();
+    let (calls, regions) = (&timeline.lanes[1].calls, &timeline.lanes[0].regions);
+    let at = calls.code.iter().position(|&it| timeline.codes[it as usize].code.call == "MPI_Recv");
+    assert_eq!(at.map(|at| (calls.start_ns[at], calls.duration_ns[at])), Some((ms(1), ms(5))));
+    assert_eq!((&regions.duration_ns, &timeline.messages.sent_ns), (&vec![ms(6)], &vec![ms(6)]));
+    assert_eq!(timeline.useful_percent[1][99..101], [100, 0]);
+    assert_eq!(timeline.path, [(0, 0, ms(10))]);
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rankle_analysis::figures::Figures;
-use rankle_analysis::{WindowChoice, analyse};
+use rankle_analysis::{BadWindow, WindowChoice, analyse, totals};
 use rankle_trace::folder::{Cause, RunFolder, replace_file};
 use rankle_trace::{OpenError, Trace, clocks};
 
@@ -36,6 +36,18 @@ fn explain(error: OpenError) -> anyhow::Error {
 
 /// Analyses a run. The first time, that stores its source lines and clock corrections in it.
 pub fn figures(folder: &RunFolder, window: WindowChoice) -> Result<Figures> {
+    read(folder, |trace, progress| analyse(trace, window, progress))
+}
+
+/// As [`figures`], but only the totals.
+pub fn total_figures(folder: &RunFolder, window: WindowChoice) -> Result<Figures> {
+    read(folder, |trace, progress| totals(trace, window, progress))
+}
+
+fn read(
+    folder: &RunFolder,
+    analysis: impl FnOnce(&Trace, &mut dyn FnMut(f64)) -> Result<Figures, BadWindow>,
+) -> Result<Figures> {
     let mut progress = Progress::start();
     let mut trace =
         Trace::open(folder, |done| progress.show("opening the run", done)).map_err(explain)?;
@@ -49,7 +61,7 @@ pub fn figures(folder: &RunFolder, window: WindowChoice) -> Result<Figures> {
         let second = second.path().display();
         trace.warn(format!("The command ran several MPI jobs, and this is the first. The others are run folders from {second} on."));
     }
-    let figures = analyse(&trace, window, |done| progress.show("reading calls", done));
+    let figures = analysis(&trace, &mut |done| progress.show("reading calls", done));
     figures.map_err(|error| {
         problem(error, "count START and END in seconds from the run's first event")
     })

@@ -62,6 +62,7 @@ fn data(figures: &Figures) -> Value {
     );
     let mut data = json!({
         "figures": figures,
+    "charts": figures.charts,
         "stops": Value::from_iter(stops),
         "checks": Value::from_iter(checks),
     });

@@ -13,18 +13,22 @@ use crate::{Action, ActionKind, Call, CommId, Peer, Rank, SiteId};
 
 /// The sending side of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SendEnd {
+pub struct SendEnd<Note = ()> {
     /// The call that sent it.
     pub site: SiteId,
     /// When that call was entered.
     pub start_ns: u64,
     /// The size sent.
     pub bytes: u64,
+    /// The request that the call began, if it did not block.
+    pub request: Option<u64>,
+    /// What was noted with that call.
+    pub note: Note,
 }
 
 /// The receiving side of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ReceiveEnd {
+pub struct ReceiveEnd<Note = ()> {
     /// The call that posted the receive.
     pub site: SiteId,
     /// When that call was entered.
@@ -33,19 +37,23 @@ pub struct ReceiveEnd {
     pub end_ns: Option<u64>,
     /// The size received, where the program was told.
     pub bytes: Option<u64>,
+    /// What was noted with the call that posted it.
+    pub posted_note: Note,
+    /// What was noted with the call that completed it.
+    pub end_note: Note,
 }
 
 /// A message, of which at least one end was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Message {
+pub struct Message<Note = ()> {
     /// The sender.
     pub from: Option<Rank>,
     /// The receiver.
     pub to: Option<Rank>,
     /// Its sending.
-    pub send: Option<SendEnd>,
+    pub send: Option<SendEnd<Note>>,
     /// Its receiving.
-    pub receive: Option<ReceiveEnd>,
+    pub receive: Option<ReceiveEnd<Note>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,15 +65,15 @@ struct ChannelKey {
 }
 
 #[derive(Default)]
-struct Channel {
-    /// With their requests.
-    sends: VecDeque<(SendEnd, Option<u64>)>,
+struct Channel<Note> {
+    sends: VecDeque<SendEnd<Note>>,
     /// By posting order; `None` until complete.
-    receives: VecDeque<(u64, Option<ReceiveEnd>)>,
+    receives: VecDeque<(u64, Option<ReceiveEnd<Note>>)>,
     held_back: bool,
 }
 
-struct Posted {
+struct Posted<Note> {
+    note: Note,
     order: u64,
     action: Action,
     site: SiteId,
@@ -78,16 +86,18 @@ struct Wildcard {
 }
 
 #[derive(Default)]
-struct Receiver {
+struct Receiver<Note> {
     posts: u64,
-    by_request: FxHashMap<u64, Posted>,
+    by_request: FxHashMap<u64, Posted<Note>>,
     wildcards: BTreeMap<u64, Wildcard>,
 }
 
 /// Pairs the ends of messages. It holds only those in flight.
-pub struct Matcher {
-    channels: FxHashMap<ChannelKey, Channel>,
-    receivers: Vec<Receiver>,
+///
+/// A `Note` is what its user wants to know of a call again when the call's messages are settled.
+pub struct Matcher<Note = ()> {
+    channels: FxHashMap<ChannelKey, Channel<Note>>,
+    receivers: Vec<Receiver<Note>>,
     sweep_at_channels: usize,
 }
 
@@ -108,10 +118,15 @@ impl Wildcard {
     }
 }
 
-impl Channel {
+impl<Note: Copy> Channel<Note> {
     /// Hands over every message whose two ends are now certain.
-    fn drain(&mut self, key: ChannelKey, receiver: &mut Receiver, sink: &mut impl FnMut(Message)) {
-        while let (Some(&(send, _)), Some(&(order, receive @ Some(_))), false) =
+    fn drain(
+        &mut self,
+        key: ChannelKey,
+        receiver: &mut Receiver<Note>,
+        sink: &mut impl FnMut(Message<Note>),
+    ) {
+        while let (Some(&send), Some(&(order, receive @ Some(_))), false) =
             (self.sends.front(), self.receives.front(), self.held_back)
         {
             let mut earlier = receiver.wildcards.range_mut(..order).map(|(_, wildcard)| wildcard);
@@ -135,21 +150,35 @@ impl Channel {
 }
 
 impl Matcher {
+    /// Takes a rank's next call. Messages that it settles go to `sink`.
+    #[inline]
+    pub fn observe(&mut self, rank: Rank, call: &Call, sink: &mut impl FnMut(Message)) {
+        self.observe_noted(rank, call, (), sink);
+    }
+}
+
+impl<Note: Copy + Default> Matcher<Note> {
     /// A matcher for a job of `ranks` processes.
     pub fn new(ranks: usize) -> Self {
         let receivers = (0..ranks).map(|_| Receiver::default()).collect();
         Self { channels: FxHashMap::default(), receivers, sweep_at_channels: 0 }
     }
 
-    /// Takes a rank's next call. Messages that it settles go to `sink`.
+    /// As [`Matcher::observe`], with a note on the call.
     #[inline]
-    pub fn observe(&mut self, rank: Rank, call: &Call, sink: &mut impl FnMut(Message)) {
+    pub fn observe_noted(
+        &mut self,
+        rank: Rank,
+        call: &Call,
+        note: Note,
+        sink: &mut impl FnMut(Message<Note>),
+    ) {
         for action in &call.actions {
             match action.kind {
-                ActionKind::Send => self.send(rank, call, action, sink),
-                ActionKind::PostReceive => self.post(rank, call, action),
+                ActionKind::Send => self.send(rank, call, action, note, sink),
+                ActionKind::PostReceive => self.post(rank, call, action, note),
                 ActionKind::Receive | ActionKind::Complete | ActionKind::Cancel => {
-                    self.end_request(rank, call, action, sink);
+                    self.end_request(rank, call, action, note, sink);
                 }
                 _ => {}
             }
@@ -162,10 +191,10 @@ impl Matcher {
     }
 
     /// Hands over what is left, mostly messages with one end.
-    pub fn finish(self, sink: &mut impl FnMut(Message)) {
+    pub fn finish(self, sink: &mut impl FnMut(Message<Note>)) {
         for (key, Channel { mut sends, mut receives, .. }) in self.channels {
             while !sends.is_empty() || !receives.is_empty() {
-                let send = sends.pop_front().map(|(send, _)| send);
+                let send = sends.pop_front();
                 let receive = receives.pop_front().and_then(|(_, receive)| receive);
                 if send.is_some() || receive.is_some_and(|receive| receive.end_ns.is_some()) {
                     sink(Message { from: Some(key.from), to: Some(key.to), send, receive });
@@ -174,18 +203,26 @@ impl Matcher {
         }
     }
 
-    fn send(&mut self, rank: Rank, call: &Call, action: &Action, sink: &mut impl FnMut(Message)) {
-        let send = SendEnd { site: call.site, start_ns: call.start_ns, bytes: action.bytes };
+    fn send(
+        &mut self,
+        rank: Rank,
+        call: &Call,
+        action: &Action,
+        note: Note,
+        sink: &mut impl FnMut(Message<Note>),
+    ) {
+        let Action { bytes, request, .. } = *action;
+        let send = SendEnd { site: call.site, start_ns: call.start_ns, bytes, request, note };
         let Some(key) = outgoing(rank, action) else {
             let to = action.peer.rank();
             return sink(Message { from: Some(rank), to, send: Some(send), receive: None });
         };
         let channel = self.channels.entry(key).or_default();
-        channel.sends.push_back((send, action.request));
+        channel.sends.push_back(send);
         channel.drain(key, &mut self.receivers[key.to.index()], sink);
     }
 
-    fn post(&mut self, rank: Rank, call: &Call, action: &Action) {
+    fn post(&mut self, rank: Rank, call: &Call, action: &Action, note: Note) {
         let receiver = &mut self.receivers[rank.index()];
         let Some(request) = action.request else { return };
         if let Some(probed) = receiver.by_request.get_mut(&request) {
@@ -194,7 +231,8 @@ impl Matcher {
         }
         receiver.posts += 1;
         let order = receiver.posts;
-        let posted = Posted { order, action: *action, site: call.site, posted_ns: call.start_ns };
+        let posted =
+            Posted { note, order, action: *action, site: call.site, posted_ns: call.start_ns };
         receiver.by_request.insert(request, posted);
         match incoming(rank, action) {
             Some(key) => self.channels.entry(key).or_default().receives.push_back((order, None)),
@@ -210,7 +248,8 @@ impl Matcher {
         rank: Rank,
         call: &Call,
         action: &Action,
-        sink: &mut impl FnMut(Message),
+        note: Note,
+        sink: &mut impl FnMut(Message<Note>),
     ) {
         let receiver = &mut self.receivers[rank.index()];
         let posted = action.request.and_then(|request| receiver.by_request.remove(&request));
@@ -221,7 +260,7 @@ impl Matcher {
                 let order = receiver.posts;
                 // With a request, the call that posted it has been lost.
                 let site = if action.request.is_some() { SiteId::UNKNOWN } else { call.site };
-                Posted { order, action: *action, site, posted_ns: call.start_ns }
+                Posted { note, order, action: *action, site, posted_ns: call.start_ns }
             }
             (None, ActionKind::Cancel) => return self.cancel_send(rank, action),
             (None, _) => return,
@@ -233,6 +272,8 @@ impl Matcher {
             posted_ns: posted.posted_ns,
             end_ns: arrived.then_some(call.end_ns),
             bytes: (arrived && action.bytes != Action::UNKNOWN_BYTES).then_some(action.bytes),
+            posted_note: posted.note,
+            end_note: note,
         };
         let wildcard = receiver.wildcards.remove(&posted.order);
         let posted_key = incoming(rank, &posted.action);
@@ -258,7 +299,7 @@ impl Matcher {
 
     fn cancel_send(&mut self, rank: Rank, action: &Action) {
         if let Some(channel) = outgoing(rank, action).and_then(|key| self.channels.get_mut(&key)) {
-            channel.sends.retain(|(_, request)| request.is_none() || *request != action.request);
+            channel.sends.retain(|send| send.request.is_none() || send.request != action.request);
         }
     }
 }

@@ -160,10 +160,21 @@ impl Trace {
     /// that few messages are in flight. `progress` hears the part done. Returns what was unreadable.
     pub fn visit(
         &self,
-        mut progress: impl FnMut(f64),
+        progress: impl FnMut(f64),
         mut visitor: impl FnMut(Rank, &Call),
     ) -> Vec<Gap> {
+        self.visit_levelled(progress, |rank, call, _| visitor(rank, call))
+    }
+
+    /// As [`Self::visit`]. The visitor also hears the *level*: a time up to which the calls of all
+    /// ranks have been visited.
+    pub fn visit_levelled(
+        &self,
+        mut progress: impl FnMut(f64),
+        mut visitor: impl FnMut(Rank, &Call, u64),
+    ) -> Vec<Gap> {
         const CALLS_PER_TURN: usize = 256;
+        let first_init_end_ns = self.recorded().map(|(_, it)| it.init_end_ns).min().unwrap_or(0);
         let mut cursors: Vec<_> = self
             .recorded()
             .map(|(rank, process)| (rank, process.init_end_ns, self.calls(rank)))
@@ -172,13 +183,14 @@ impl Trace {
         let all_blocks = self.streams.iter().flat_map(|streams| &streams.threads).map(Vec::len);
         let (all_blocks, mut read_blocks) = (all_blocks.sum::<usize>(), 0);
 
-        while let Some(Reverse((_, at))) = turns.pop() {
+        while let Some(Reverse((since_init_ns, at))) = turns.pop() {
+            let level_ns = first_init_end_ns.saturating_add(since_init_ns);
             let (rank, init_end_ns, cursor) = &mut cursors[at];
             let blocks_before = cursor.blocks_read();
             let mut reached_ns = None;
             for _ in 0..CALLS_PER_TURN {
                 reached_ns = cursor.advance().map(|call| {
-                    visitor(*rank, call);
+                    visitor(*rank, call, level_ns);
                     call.end_ns
                 });
                 if reached_ns.is_none() {

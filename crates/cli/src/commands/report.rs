@@ -21,18 +21,22 @@ pub struct Report {
     /// The part of the run to judge, in seconds from its first event
     #[arg(long, value_name = "mpi|whole|START:END", default_value = "mpi")]
     window: WindowChoice,
+    /// Give only the totals, sooner: no iterations, waits, threads, findings or page
+    #[arg(long, conflicts_with = "html")]
+    totals: bool,
 }
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
         let folder = RunFolder::around(self.trace);
-        let figures = reading::figures(&folder, self.window)?;
+        let read = if self.totals { reading::total_figures } else { reading::figures };
+        let figures = read(&folder, self.window)?;
         if let Some(path) = &self.html {
             reading::write_page(&figures, path)?;
         }
         // A run that was recorded inside its launcher, or is still going, has no final page yet.
         let own_page = folder.page_path();
-        if self.window == WindowChoice::Mpi && folder.page_is_stale() {
+        if self.window == WindowChoice::Mpi && !self.totals && folder.page_is_stale() {
             match reading::write_page(&figures, &own_page) {
                 Ok(()) => messages::note(&format!("the report page is {}", own_page.display())),
                 Err(error) => messages::warning(&format!("{error:#}. Use --html FILE.")),

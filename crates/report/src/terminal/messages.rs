@@ -29,14 +29,14 @@ pub(super) fn messages(screen: &mut Screen, figures: &Figures, grid_ranks: u32) 
     }
 }
 
-pub(super) fn io(screen: &mut Screen, io: &Io) {
+pub(super) fn io(screen: &mut Screen, label: &str, io: &Io) {
     if io.count > 0 {
         let phrases = [
             format!("{} in {}", seconds(io.time_s), counted(io.count, "call")),
             format!("{} read", bytes(io.read_bytes)),
             format!("{} written", bytes(io.written_bytes)),
         ];
-        screen.field("MPI-IO", &phrases, ", ");
+        screen.field(label, &phrases, ", ");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The verdict on one screen.
 
+mod causes;
 mod messages;
 mod mpi_time;
 mod overview;
@@ -22,18 +23,20 @@ struct Detail {
     grid_ranks: u32,
     stops: usize,
     sentences: usize,
+    /// The findings that come with their advice.
+    explained: usize,
     warnings: usize,
 }
 
 /// The first that fits is used. Tables give way before what may explain a failure.
 #[rustfmt::skip]
 const DETAILS: [Detail; 6] = [
-    Detail { rows: 5, grid_ranks: 4, stops: 8, sentences: 5, warnings: 8 },
-    Detail { rows: 4, grid_ranks: 4, stops: 8, sentences: 5, warnings: 8 },
-    Detail { rows: 3, grid_ranks: 0, stops: 8, sentences: 4, warnings: 6 },
-    Detail { rows: 2, grid_ranks: 0, stops: 6, sentences: 3, warnings: 4 },
-    Detail { rows: 1, grid_ranks: 0, stops: 3, sentences: 2, warnings: 3 },
-    Detail { rows: 1, grid_ranks: 0, stops: 1, sentences: 1, warnings: 1 },
+    Detail { rows: 5, grid_ranks: 4, stops: 8, sentences: 5, explained: 3, warnings: 8 },
+    Detail { rows: 4, grid_ranks: 4, stops: 8, sentences: 5, explained: 2, warnings: 8 },
+    Detail { rows: 3, grid_ranks: 0, stops: 8, sentences: 4, explained: 2, warnings: 6 },
+    Detail { rows: 2, grid_ranks: 0, stops: 6, sentences: 3, explained: 1, warnings: 4 },
+    Detail { rows: 1, grid_ranks: 0, stops: 3, sentences: 2, explained: 1, warnings: 3 },
+    Detail { rows: 1, grid_ranks: 0, stops: 1, sentences: 1, explained: 0, warnings: 1 },
 ];
 
 /// The verdict in about 40 lines, for any number of ranks.
@@ -47,14 +50,17 @@ pub fn terminal(figures: &Figures, width: usize) -> String {
         let mut screen = Screen::new(width.clamp(MIN_COLUMNS, MAX_COLUMNS));
         overview::title(&mut screen, figures);
         overview::unfinished(&mut screen, figures, &stops, detail.stops);
-        overview::summary(&mut screen, figures, detail.sentences);
+        causes::verdict(&mut screen, figures, detail.sentences, detail.explained);
         overview::efficiency(&mut screen, figures);
+        causes::iterations(&mut screen, figures);
+        causes::waits(&mut screen, figures);
         mpi_time::functions(&mut screen, &figures.mpi, detail.rows);
         mpi_time::call_sites(&mut screen, &figures.mpi, detail.rows);
         messages::messages(&mut screen, figures, detail.grid_ranks);
-        messages::io(&mut screen, &figures.io);
+        messages::io(&mut screen, "MPI-IO", &figures.io);
+        messages::io(&mut screen, "File I/O", &figures.file_io.total);
         overview::trust(&mut screen, figures);
-        overview::warnings(&mut screen, figures, detail.warnings);
+        overview::remarks(&mut screen, figures, detail.warnings);
         text = screen.finish();
         if text.lines().count() <= MAX_LINES {
             break;

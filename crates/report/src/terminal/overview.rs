@@ -61,13 +61,6 @@ pub(super) fn unfinished(screen: &mut Screen, figures: &Figures, stops: &[Group]
     }
 }
 
-pub(super) fn summary(screen: &mut Screen, figures: &Figures, limit: usize) {
-    screen.gap();
-    for sentence in figures.summary.iter().take(limit) {
-        screen.hanging(BOLD, "• ", sentence, MAX_SENTENCE_LINES);
-    }
-}
-
 pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
     screen.gap();
     let window = &figures.window;
@@ -79,12 +72,14 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
     screen.field("Run time", &run_time.map(|phrase| phrase.trim().to_owned()), " ");
 
     let efficiency = &figures.efficiency;
-    let product = [
+    let mut product = vec![
         format!("parallel {}", or_unknown(efficiency.parallel, percent)),
         format!("= load balance {}", or_unknown(efficiency.load_balance, percent)),
         format!("× communication {}", or_unknown(efficiency.communication, percent)),
     ];
+    product.extend(efficiency.openmp.map(|openmp| format!("× OpenMP {}", percent(openmp))));
     screen.field("Efficiency", &product, " ");
+    super::causes::threads(screen, figures);
 
     let load = &figures.load;
     let describe = |rank: &Option<RankLoad>| match rank {
@@ -109,14 +104,23 @@ pub(super) fn trust(screen: &mut Screen, figures: &Figures) {
     screen.field("Trust", &phrases, "; ");
 }
 
-pub(super) fn warnings(screen: &mut Screen, figures: &Figures, limit: usize) {
+/// The warnings, and then the notes on what could not be computed.
+pub(super) fn remarks(screen: &mut Screen, figures: &Figures, limit: usize) {
     screen.gap();
-    for warning in figures.warnings.iter().take(limit) {
-        screen.hanging(CAUTION, "warning: ", warning, MAX_SENTENCE_LINES);
-    }
-    if figures.warnings.len() > limit {
-        let rest = count((figures.warnings.len() - limit) as u64);
-        let text = format!("and {rest} more: see the HTML report or --json");
-        screen.hanging(CAUTION, "warning: ", &text, 1);
+    for (style, lead, remarks) in
+        [(CAUTION, "warning: ", &figures.warnings), (BOLD, "note: ", &figures.notes)]
+    {
+        for remark in remarks.iter().take(limit) {
+            screen.hanging(style, lead, remark, MAX_SENTENCE_LINES);
+        }
+        if remarks.len() > limit {
+            let rest = count((remarks.len() - limit) as u64);
+            screen.hanging(
+                style,
+                lead,
+                &format!("and {rest} more: see the HTML report or --json"),
+                1,
+            );
+        }
     }
 }

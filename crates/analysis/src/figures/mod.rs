@@ -4,15 +4,26 @@
 //! Times are seconds, ratios run from 0 to 1, ranks are those of `MPI_COMM_WORLD`, and what a
 //! trace cannot tell is `None`, never 0. Every string may hold text from the recorded program.
 
-use std::collections::BTreeMap;
+mod charts;
+mod imbalance;
+mod threads;
+mod totals;
+mod waits;
 
 use serde::{Deserialize, Serialize};
+
+pub use charts::*;
+pub use imbalance::*;
+pub use threads::*;
+pub use totals::*;
+pub use waits::*;
 
 /// The version of this layout.
 pub const SCHEMA: u32 = 1;
 
 /// All figures of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Figures {
     /// Always [`SCHEMA`].
     pub schema: u32,
@@ -22,28 +33,90 @@ pub struct Figures {
     pub complete: bool,
     /// What to distrust, as sentences.
     pub warnings: Vec<String>,
+    /// What could not be computed, or only in part, and why, as sentences.
+    pub notes: Vec<String>,
     /// First to last event.
     pub duration_s: f64,
     /// What ran, and where.
     pub run: Run,
     /// A few sentences on what matters most, the most important first.
     pub summary: Vec<String>,
-    /// The part of the run that `efficiency` and `load` describe.
+    /// What is worth fixing, the costliest first.
+    pub findings: Vec<Finding>,
+    /// The part of the run that everything from here to `openmp` describes.
     pub window: Window,
     /// The efficiencies within the window.
     pub efficiency: Efficiency,
     /// Each rank's computation within the window.
     pub load: Load,
+    /// The main loop, iteration by iteration.
+    pub iterations: Iterations,
+    /// The imbalance of each part of the program.
+    pub imbalance: Imbalance,
+    /// Who waits for whom.
+    pub waits: Waits,
+    /// The chain of work that sets the run time.
+    pub critical_path: Option<CriticalPath>,
+    /// The threads, if the program ran a parallel region.
+    pub openmp: Option<OpenMp>,
     /// MPI time over the whole trace.
     pub mpi: Mpi,
     /// Point-to-point messages over the whole trace.
     pub messages: Messages,
     /// MPI-IO over the whole trace.
     pub io: Io,
+    /// Other file I/O over the whole trace.
+    pub file_io: FileIo,
     /// How far the figures can be trusted.
     pub trust: Trust,
     /// Where each recorded rank was that did not finish, by rank.
     pub last_calls: Vec<LastCall>,
+    /// What only the page draws. It is no part of the JSON.
+    #[serde(skip_serializing)]
+    pub charts: Charts,
+}
+
+/// Something worth fixing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Its kind, which has a page of this name in docs/findings.
+    pub id: String,
+    /// What is wrong, in a sentence.
+    pub headline: String,
+    /// The run time that was measured to go to it. Findings can overlap.
+    pub cost_s: f64,
+    /// The run time that a fix would win. It needs a replay.
+    pub gain_s: Option<f64>,
+    /// The ranks that cause it, not those that wait, the worst first. None if all do alike.
+    pub ranks: Vec<u32>,
+    /// Where to look.
+    #[serde(flatten)]
+    pub place: Place,
+    /// What shows it, as sentences.
+    pub evidence: Vec<String>,
+    /// What to do.
+    pub advice: String,
+}
+
+/// A place in the program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The calling function, where a symbol names it.
+    pub function: Option<String>,
+    /// `file:line`, where there is debug information.
+    pub source: Option<String>,
+    /// `module+0xoffset`, given only where there is no `source`.
+    pub address: Option<String>,
+}
+
+/// A call, or a region, at its place in the program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Code {
+    /// The function that is called, or the region's name.
+    pub call: String,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Place,
 }
 
 /// What ran, and where.
@@ -71,8 +144,10 @@ pub struct Window {
 /// The efficiencies of the POP model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
-    /// `load_balance` × `communication`.
+    /// `mpi` × `openmp`, or just `mpi` without threads.
     pub parallel: Option<f64>,
+    /// `load_balance` × `communication`.
+    pub mpi: Option<f64>,
     /// Mean useful time / largest useful time.
     pub load_balance: Option<f64>,
     /// Largest useful time / run time.
@@ -81,15 +156,26 @@ pub struct Efficiency {
     pub serialisation: Option<f64>,
     /// `communication` / `serialisation`. It needs a replay.
     pub transfer: Option<f64>,
+    /// The part of the ranks' useful time for which their threads work: the product of the rest.
+    pub openmp: Option<f64>,
+    /// What is left by threads that are idle outside parallel regions.
+    pub openmp_serial: Option<f64>,
+    /// What is left by threads that wait for the slowest in a region.
+    pub openmp_load_balance: Option<f64>,
+    /// What is left by starting, synchronising and ending regions.
+    pub openmp_scheduling: Option<f64>,
 }
 
 /// Each rank's main thread within the window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Load {
-    /// Time outside MPI, by rank.
+    /// Time outside MPI and file I/O, by rank.
     pub useful_s: Vec<Option<f64>>,
     /// Time inside MPI, by rank.
     pub mpi_s: Vec<Option<f64>>,
+    /// Time in file I/O outside MPI, by rank.
+    #[serde(default)]
+    pub file_io_s: Vec<Option<f64>>,
     /// The mean of `useful_s`.
     pub mean_useful_s: Option<f64>,
     /// The rank with the most useful time.
@@ -105,121 +191,8 @@ pub struct RankLoad {
     pub rank: u32,
     /// The host that it ran on.
     pub host: String,
-    /// Its time outside MPI.
+    /// Its time outside MPI and file I/O.
     pub useful_s: f64,
-}
-
-/// MPI time over the whole trace.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mpi {
-    /// By function, in its C spelling, over all ranks and threads.
-    pub calls: BTreeMap<String, CallTotals>,
-    /// The same by place in the program, most time first.
-    pub call_sites: Vec<CallSite>,
-    /// Time in MPI on the main thread, by rank.
-    pub time_s: Vec<Option<f64>>,
-    /// The sum of `calls`.
-    pub total: CallTotals,
-}
-
-/// A sum over calls.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CallTotals {
-    /// The number of calls, with merged polls counted one by one.
-    pub count: u64,
-    /// The time inside them.
-    pub time_s: f64,
-    /// The data that they moved.
-    pub bytes: u64,
-    /// Their part of all MPI time.
-    pub time_share: f64,
-}
-
-/// A place in the program.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Place {
-    /// The calling function, where a symbol names it.
-    pub function: Option<String>,
-    /// `file:line`, where there is debug information.
-    pub source: Option<String>,
-    /// `module+0xoffset`, given only where there is no `source`.
-    pub address: Option<String>,
-}
-
-/// The calls of one function from one place.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CallSite {
-    /// The MPI function.
-    pub call: String,
-    /// Where it was called.
-    #[serde(flatten)]
-    pub place: Place,
-    /// Its calls over all ranks and threads.
-    #[serde(flatten)]
-    pub totals: CallTotals,
-}
-
-/// Point-to-point messages.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Messages {
-    /// Messages of which the send, the receive or both were recorded.
-    pub count: u64,
-    /// Their size in all.
-    pub bytes: u64,
-    /// Those of which only one end was recorded.
-    pub unmatched: u64,
-    /// The size classes that hold a message, smallest first.
-    pub sizes: Vec<SizeClass>,
-    /// Who sent to whom.
-    pub matrix: Matrix,
-}
-
-/// Messages from one power of two in size up to the next, or of no size.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct SizeClass {
-    /// The smallest size in the class: 0 or a power of two.
-    pub min_bytes: u64,
-    /// The largest size in the class.
-    pub max_bytes: u64,
-    /// The number of messages.
-    pub count: u64,
-    /// Their size in all.
-    pub bytes: u64,
-}
-
-/// The communication matrix, at most 256 cells wide.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Matrix {
-    /// How many consecutive ranks share a row or a column: 1 up to 256 ranks.
-    pub ranks_per_cell: u32,
-    /// The cells that hold a message, by sender and then by receiver.
-    pub cells: Vec<MatrixCell>,
-}
-
-/// The messages from one group of ranks to another.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct MatrixCell {
-    /// The first rank of the senders.
-    pub from: u32,
-    /// The first rank of the receivers.
-    pub to: u32,
-    /// The number of messages.
-    pub count: u64,
-    /// Their size in all.
-    pub bytes: u64,
-}
-
-/// MPI-IO, summed over ranks and threads.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Io {
-    /// The number of `MPI_File_*` calls.
-    pub count: u64,
-    /// Time in those calls, and in waits that complete nothing but their requests.
-    pub time_s: f64,
-    /// Data read.
-    pub read_bytes: u64,
-    /// Data written.
-    pub written_bytes: u64,
 }
 
 /// How far the figures can be trusted. Whatever here is bad enough is also among the warnings.

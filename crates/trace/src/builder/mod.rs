@@ -1,5 +1,7 @@
 //! Builds traces with exactly known times, for tests and benchmarks.
 
+mod rank;
+
 use std::collections::VecDeque;
 use std::io;
 
@@ -11,7 +13,9 @@ use crate::format::definitions::{CommDefinition, Definition, ProcessDefinition, 
 use crate::format::events::EventsWriter;
 use crate::format::frame::{BlockName, Effort};
 use crate::format::{BLOCK_BYTES, DEFINITIONS_STREAM, MAIN_STREAM};
-use crate::{ActionKind, Trace};
+use crate::{ActionKind, Source, Trace};
+pub use rank::RankBuilder;
+use rank::{BuiltSite, Step};
 
 /// Milliseconds as nanoseconds.
 pub const fn ms(milliseconds: u64) -> u64 {
@@ -38,129 +42,57 @@ pub const fn us(microseconds: u64) -> u64 {
 /// ```
 pub struct TraceBuilder {
     ranks: Vec<RankBuilder>,
+    grid: Vec<u32>,
     latency_ns: u64,
-}
-
-/// What one rank does between `MPI_Init` and `MPI_Finalize`, both of which take no time.
-#[derive(Default)]
-pub struct RankBuilder {
-    steps: VecDeque<Step>,
-    identity: ProcessDefinition,
-    clock: Option<Box<dyn Fn(u64) -> u64>>,
-}
-
-enum Step {
-    Compute(u64),
-    Call { name: &'static str, span_ns: u64, count: u64, busy_ns: u64, actions: Vec<RawAction> },
-}
-
-fn on_world(kind: ActionKind, peer: u32, bytes: u64) -> RawAction {
-    RawAction { comm: RankBuilder::WORLD, peer: peer as i32, tag: 0, bytes, ..RawAction::new(kind) }
-}
-
-impl RankBuilder {
-    /// The number of `MPI_COMM_WORLD` in raw actions.
-    pub const WORLD: u32 = 1;
-
-    /// Spends time outside MPI.
-    pub fn compute(mut self, duration_ns: u64) -> Self {
-        self.steps.push_back(Step::Compute(duration_ns));
-        self
-    }
-
-    /// Sends without waiting.
-    pub fn send(self, to: u32, bytes: u64) -> Self {
-        self.call("MPI_Send", 0, [on_world(ActionKind::Send, to, bytes)])
-    }
-
-    /// Waits until the message has arrived.
-    pub fn recv(self, from: u32, bytes: u64) -> Self {
-        self.call("MPI_Recv", 0, [on_world(ActionKind::Receive, from, bytes)])
-    }
-
-    /// Waits for all ranks.
-    pub fn allreduce(self, bytes: u64) -> Self {
-        let kind = ActionKind::Collective;
-        self.call(
-            "MPI_Allreduce",
-            0,
-            [RawAction { comm: Self::WORLD, bytes, ..RawAction::new(kind) }],
-        )
-    }
-
-    /// Makes any call. It takes just `duration_ns`, unless it is `MPI_Recv` or `MPI_Allreduce`.
-    pub fn call(
-        mut self,
-        name: &'static str,
-        duration_ns: u64,
-        actions: impl Into<Vec<RawAction>>,
-    ) -> Self {
-        let (span_ns, busy_ns, actions) = (duration_ns, duration_ns, actions.into());
-        self.steps.push_back(Step::Call { name, span_ns, count: 1, busy_ns, actions });
-        self
-    }
-
-    /// Polls `count` times in vain over `span_ns`, of which `busy_ns` are spent in MPI.
-    pub fn poll(mut self, count: u64, span_ns: u64, busy_ns: u64) -> Self {
-        let actions = Vec::new();
-        self.steps.push_back(Step::Call { name: "MPI_Test", span_ns, count, busy_ns, actions });
-        self
-    }
-
-    /// Does the same `times` over.
-    pub fn repeat(self, times: usize, mut body: impl FnMut(Self) -> Self) -> Self {
-        (0..times).fold(self, |rank, _| body(rank))
-    }
-
-    /// Runs on a host of its own name, whose clock reads `clock(true_ns)`.
-    pub fn on_host(mut self, host: &str, clock: impl Fn(u64) -> u64 + 'static) -> Self {
-        let identity = &mut self.identity;
-        (identity.host, identity.machine, identity.clock) = (host.into(), host.into(), host.into());
-        self.clock = Some(Box::new(clock));
-        self
-    }
-
-    /// May run on these processors only.
-    pub fn on_cpus(mut self, cpus: &[u32]) -> Self {
-        self.identity.cpus = cpus.to_vec();
-        self
-    }
 }
 
 /// A rank on its way through its steps.
 #[derive(Default)]
 struct Timeline {
     now_ns: u64,
-    sites: Vec<&'static str>,
+    sites: Vec<BuiltSite>,
     calls: Vec<(RawCall, Vec<RawAction>)>,
     allreduces_entered: usize,
     in_allreduce: bool,
 }
 
 impl Timeline {
-    fn push(&mut self, name: &'static str, call: RawCall, actions: Vec<RawAction>) {
-        if !self.sites.contains(&name) {
-            self.sites.push(name);
+    fn push(&mut self, site: BuiltSite, call: RawCall, actions: Vec<RawAction>) {
+        if !self.sites.contains(&site) {
+            self.sites.push(site);
         }
-        let site = self.sites.iter().position(|known| *known == name).unwrap_or(0) as u32;
+        let site = self.sites.iter().position(|known| *known == site).unwrap_or(0) as u32;
         self.now_ns = call.end_ticks;
         self.calls.push((RawCall { site, ..call }, actions));
     }
 
     fn push_instant(&mut self, name: &'static str) {
-        self.push(name, RawCall::single(0, self.now_ns, self.now_ns), Vec::new());
+        self.push(
+            BuiltSite { name, ..BuiltSite::default() },
+            RawCall::single(0, self.now_ns, self.now_ns),
+            Vec::new(),
+        );
     }
 }
 
 impl TraceBuilder {
     /// A job of `ranks` processes that do nothing yet.
     pub fn new(ranks: u32) -> Self {
-        Self { ranks: (0..ranks).map(|_| RankBuilder::default()).collect(), latency_ns: 0 }
+        Self {
+            ranks: (0..ranks).map(|_| RankBuilder::default()).collect(),
+            grid: Vec::new(),
+            latency_ns: 0,
+        }
     }
 
     /// How long a message or a collective takes once everybody is there.
     pub fn latency(self, latency_ns: u64) -> Self {
         Self { latency_ns, ..self }
+    }
+
+    /// Gives `MPI_COMM_WORLD` a Cartesian topology.
+    pub fn grid(self, sides: &[u32]) -> Self {
+        Self { grid: sides.to_vec(), ..self }
     }
 
     /// Adds to what one rank does.
@@ -204,12 +136,12 @@ impl TraceBuilder {
             for (me, (rank, line)) in self.ranks.iter_mut().zip(&mut timelines).enumerate() {
                 while let Some(step) = rank.steps.front() {
                     let ready_ns = match step {
-                        Step::Call { name: "MPI_Recv", actions, .. } => {
+                        Step::Call { site, actions, .. } if site.name == "MPI_Recv" => {
                             let queue = sent_ns.entry((actions[0].peer as usize, me)).or_default();
                             let Some(sent_ns) = queue.pop_front() else { break };
                             sent_ns + self.latency_ns
                         }
-                        Step::Call { name: "MPI_Allreduce", .. } => {
+                        Step::Call { site, .. } if site.name == "MPI_Allreduce" => {
                             let number = line.allreduces_entered;
                             meetings.resize(meetings.len().max(number + 1), (0, 0));
                             let meeting = &mut meetings[number];
@@ -226,7 +158,7 @@ impl TraceBuilder {
                     };
                     idle_rounds = 0;
                     match rank.steps.pop_front() {
-                        Some(Step::Call { name, span_ns, count, busy_ns, actions }) => {
+                        Some(Step::Call { site, span_ns, count, busy_ns, actions }) => {
                             for send in actions.iter().filter(|it| it.kind == ActionKind::Send) {
                                 let queue = sent_ns.entry((me, send.peer as usize)).or_default();
                                 queue.push_back(line.now_ns);
@@ -235,7 +167,7 @@ impl TraceBuilder {
                             let mut call =
                                 RawCall { count, ..RawCall::single(0, line.now_ns, end_ns) };
                             call.busy_ticks -= span_ns - busy_ns;
-                            line.push(name, call, actions);
+                            line.push(site, call, actions);
                         }
                         Some(Step::Compute(duration_ns)) => line.now_ns += duration_ns,
                         None => {}
@@ -265,15 +197,23 @@ impl TraceBuilder {
             let mut definitions = vec![
                 Definition::Process(identity),
                 Definition::Started { init_end_ticks: first_ticks },
-                Definition::Progress(Progress::default()),
+                Definition::Progress(Progress {
+                    core_wait_ns: builder.core_wait_ns,
+                    ..Progress::default()
+                }),
                 Definition::Comm(world),
+                Definition::Grid { comm: RankBuilder::WORLD, sides: self.grid.clone() },
             ];
-            definitions.extend((0..).zip(&timeline.sites).map(|(id, call)| Definition::Site {
+            definitions.extend((0..).zip(&timeline.sites).map(|(id, site)| Definition::Site {
                 id,
-                role: crate::SiteKind::Mpi,
-                call: (*call).into(),
+                role: site.kind,
+                call: site.name.into(),
                 address: None,
-                source: None,
+                source: site.line.map(|line| Source {
+                    function: None,
+                    file: Some("built.c".into()),
+                    line: Some(line),
+                }),
             }));
             let mut name = BlockName { rank, stream: DEFINITIONS_STREAM, ..BlockName::default() };
             let lines: Vec<u8> = definitions.iter().flat_map(Definition::to_line).collect();

@@ -1,0 +1,110 @@
+//! The three passes, and the figures that explain the totals.
+
+use rankle_trace::{Call, Message, Rank};
+
+use crate::figures::{Charts, Figures, Waits};
+use crate::findings::{self, Case};
+use crate::loops::{MainLoop, Survey};
+use crate::profile::{Parts, Plan, Profile};
+use crate::steps::Subject;
+use crate::tally::{Listener, Tally};
+use crate::timeline::{Layout, MessageSketch};
+use crate::waits::{Moment, WaitTally};
+use crate::{BadWindow, basic_figures, imbalance, summary};
+
+impl Listener for (WaitTally<'_>, MessageSketch<'_>) {
+    type Note = Moment;
+
+    #[inline]
+    fn call(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
+        self.0.observe(rank, call, level_ns)
+    }
+
+    #[inline]
+    fn message(&mut self, message: &Message<Moment>) {
+        self.0.add_message(message);
+        self.1.add(message);
+    }
+}
+
+pub(crate) fn figures(
+    subject: Subject,
+    mut progress: impl FnMut(f64),
+) -> Result<(Figures, Tally), BadWindow> {
+    let survey = Survey::of(subject, |done| progress(0.15 * done));
+    let layout = Layout::new(subject, &survey);
+    let mut listener = (WaitTally::new(subject), MessageSketch::new(&layout));
+    let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
+    let (mut figures, spans) = basic_figures(subject, &tally)?;
+    let (waits, messages) = (listener.0.finish(&spans.by_rank), listener.1);
+    let notes = &mut figures.notes;
+    let run_s = figures.window.duration_s;
+    if run_s == 0.0 {
+        notes.push(
+            "The window holds no time, so there are no iterations, waits or findings.".into(),
+        );
+        figures.summary = summary::sentences(&figures, false);
+        return Ok((figures, tally));
+    }
+
+    let is_whole = figures.trust.missing_ranks.is_empty();
+    let path = waits.path.filter(|_| is_whole);
+    let main_loop = MainLoop::find(subject, &survey, notes);
+    let parts = Parts::choose(subject.codes, &survey.weights_ns);
+    let (main_loop, path) = (main_loop.as_ref(), path.as_ref());
+    let plan = Plan { subject, main_loop, parts: &parts, path, layout: &layout };
+    let profile = Profile::of(&plan, |done| progress(0.8 + 0.2 * done));
+
+    if let Some(main_loop) = main_loop {
+        figures.iterations = imbalance::iterations(subject, main_loop, &profile, run_s);
+    }
+    figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
+    figures.waits = if is_whole { waits.waits } else { Waits::default() };
+    figures.critical_path = path.map(|path| profile.path.figures(subject, path));
+    figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
+    let (heat_map, grid) = profile.pictures.figures();
+    let timeline = Some(profile.sketch.finish(subject, messages, path));
+    let matrix = if is_whole { waits.matrix } else { Default::default() };
+    figures.charts = Charts { heat_map, grid, timeline, waits: matrix };
+    note_limits(&mut figures, waits.lacks_neighbours);
+
+    let case = Case {
+        trace: subject.trace,
+        figures: &figures,
+        ranks: &tally.ranks,
+        whole: &profile.whole,
+        parts: &profile.parts,
+    };
+    figures.findings = findings::all(&case);
+    figures.summary = summary::sentences(&figures, true);
+    Ok((figures, tally))
+}
+
+fn note_limits(figures: &mut Figures, lacks_neighbours: bool) {
+    let count = figures.iterations.count.unwrap_or(0);
+    let limits = [
+        (
+            figures.ranks == 1,
+            "There is one rank, so there is no imbalance between ranks and nobody to wait for.",
+        ),
+        (
+            figures.ranks > 1 && count > 0 && figures.iterations.course.pattern.is_none(),
+            "There are too few iterations to tell whether the imbalance is static, moving or noise.",
+        ),
+        (
+            !figures.trust.missing_ranks.is_empty(),
+            "Without all ranks there are no waits, critical path or findings, and the imbalance is that among the recorded ranks.",
+        ),
+        (
+            figures.last_calls.iter().any(|last| last.inside),
+            "The iterations, the waits and the critical path end where the first rank stops.",
+        ),
+        (
+            lacks_neighbours,
+            "Waits in neighbourhood collectives on a graph are not counted, since the neighbours are not recorded.",
+        ),
+    ];
+    figures
+        .notes
+        .extend(limits.into_iter().filter(|limit| limit.0).map(|limit| limit.1.to_owned()));
+}

@@ -1,0 +1,214 @@
+//! What is worth fixing. Each finding is one file with its id, rule, words and tests, and has a
+//! page of the same name in docs/findings.
+
+mod data_transfer;
+mod file_io;
+mod late_receiver;
+mod late_sender;
+mod load_imbalance;
+mod noise;
+mod openmp_imbalance;
+mod openmp_overhead;
+mod openmp_serial;
+mod serialisation;
+mod slow_node;
+mod small_messages;
+
+use rankle_trace::Trace;
+
+use crate::figures::{Figures, Finding, Part, WaitCause, WaitKind};
+use crate::place;
+use crate::profile::Series;
+use crate::tally::RankTally;
+use crate::units::{percent, ranks_in_words, seconds};
+
+/// A loss of less than this part of the run time is not worth anybody's afternoon.
+const NOTABLE_SHARE: f64 = 0.05;
+/// The same for losses that every real run has some of.
+const COMMON_LOSS_SHARE: f64 = 0.1;
+const MAX_RANKS: usize = 256;
+
+/// Leaves the id to [`all`].
+type Rule = fn(&Case) -> Option<Finding>;
+
+const RULES: [(&str, Rule); 12] = [
+    (load_imbalance::ID, load_imbalance::find),
+    (slow_node::ID, slow_node::find),
+    (noise::ID, noise::find),
+    (serialisation::ID, serialisation::find),
+    (late_sender::ID, late_sender::find),
+    (late_receiver::ID, late_receiver::find),
+    (small_messages::ID, small_messages::find),
+    (data_transfer::ID, data_transfer::find),
+    (file_io::ID, file_io::find),
+    (openmp_serial::ID, openmp_serial::find),
+    (openmp_imbalance::ID, openmp_imbalance::find),
+    (openmp_overhead::ID, openmp_overhead::find),
+];
+
+/// What the rules judge.
+pub(crate) struct Case<'a> {
+    pub trace: &'a Trace,
+    pub figures: &'a Figures,
+    pub ranks: &'a [RankTally],
+    /// The loads of the iterations, and of the parts of the program.
+    pub whole: &'a Series,
+    pub parts: &'a [Series],
+}
+
+/// The costliest first. Without all ranks there are none, since a missing one may be the cause.
+pub(crate) fn all(case: &Case) -> Vec<Finding> {
+    let rules = RULES.iter().filter(|_| case.figures.efficiency.parallel.is_some());
+    let found = rules.filter_map(|(id, rule)| Some(Finding { id: (*id).into(), ..rule(case)? }));
+    let mut findings: Vec<_> = found.collect();
+    findings.iter_mut().for_each(|finding| finding.ranks.truncate(MAX_RANKS));
+    findings.sort_by(|a, b| b.cost_s.total_cmp(&a.cost_s));
+    findings
+}
+
+impl Case<'_> {
+    fn run_s(&self) -> f64 {
+        self.figures.window.duration_s
+    }
+
+    /// The cost, if it is at least that part of the run time.
+    fn notable(&self, cost_s: f64, share: f64) -> Option<f64> {
+        (cost_s >= share * self.run_s()).then_some(cost_s)
+    }
+
+    /// Such as "500 ms (25.0% of the run)".
+    fn cost_in_words(&self, cost_s: f64) -> String {
+        format!("{} ({} of the run)", seconds(cost_s), percent(cost_s / self.run_s()))
+    }
+
+    fn per_rank(&self, time_s: f64) -> f64 {
+        time_s / f64::from(self.figures.ranks)
+    }
+
+    fn useful_s(&self) -> Vec<f64> {
+        self.figures.load.useful_s.iter().map(|time_s| time_s.unwrap_or(0.0)).collect()
+    }
+
+    fn mean_useful_s(&self) -> f64 {
+        self.figures.load.mean_useful_s.unwrap_or(0.0)
+    }
+
+    /// By how much the heaviest rank's total exceeds the mean.
+    fn static_imbalance_s(&self) -> f64 {
+        self.useful_s().into_iter().fold(0.0, f64::max) - self.mean_useful_s()
+    }
+
+    /// The time that the mean rank would wait if the ranks met after each iteration. Ranks that
+    /// drift apart and catch up wait less, so it is at most the time that they do not compute.
+    fn imbalance_s(&self) -> f64 {
+        let in_loop_s = self.figures.iterations.course.lost_s.unwrap_or(0.0);
+        let mut outside_s = self.useful_s();
+        self.whole
+            .totals
+            .iter()
+            .for_each(|it| outside_s[it.rank.index()] -= crate::to_s(it.in_loop_ns));
+        let most_outside_s = outside_s.iter().copied().fold(0.0, f64::max);
+        let lost_s = in_loop_s + most_outside_s - self.per_rank(outside_s.iter().sum());
+        lost_s.min(self.run_s() - self.mean_useful_s())
+    }
+
+    /// The part of the program that loses most to imbalance.
+    fn most_uneven(parts: &[Part]) -> Option<&Part> {
+        let lost_s = |part: &Part| part.course.lost_s.unwrap_or(0.0);
+        // Of nested regions that lose about the same, the smallest says most.
+        let most_s = parts.iter().map(lost_s).fold(0.0, f64::max);
+        parts.iter().rfind(|part| most_s > 0.0 && lost_s(part) >= 0.9 * most_s)
+    }
+
+    fn causes(&self, kind: WaitKind) -> impl Iterator<Item = &WaitCause> {
+        self.figures.waits.causes.iter().filter(move |cause| cause.kind == kind)
+    }
+
+    /// The mean rank's waits of one kind, less all that imbalance and file I/O could explain.
+    fn unexplained_wait_s(&self, kind: WaitKind, all_s: Option<f64>) -> Option<f64> {
+        let for_files_s: f64 =
+            self.causes(kind).filter(|it| it.is_file_io).map(|it| it.time_s).sum();
+        Some(self.per_rank(all_s? - for_files_s) - self.imbalance_s())
+    }
+
+    /// The mean rank's time in MPI that is neither waiting nor MPI-IO.
+    fn transfer_s(&self) -> f64 {
+        let mpi_s: f64 = self.figures.load.mpi_s.iter().flatten().sum();
+        let waited_s: f64 = self.figures.waits.waited_s.iter().flatten().sum();
+        let apart_s: f64 =
+            self.ranks.iter().map(|rank| crate::to_s(rank.not_transfer_in_span_ns)).sum();
+        self.per_rank(mpi_s - waited_s - apart_s)
+    }
+}
+
+/// The ranks whose amount is above `floor` by at least half as much as the largest, the largest first.
+fn worst_ranks(amounts: impl IntoIterator<Item = (u32, f64)>, floor: f64) -> Vec<u32> {
+    let mut amounts: Vec<_> = amounts.into_iter().collect();
+    amounts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let threshold = amounts.first().map_or(0.0, |(_, most)| (most + floor) / 2.0);
+    amounts.iter().filter(|it| it.1 >= threshold && it.1 > floor).map(|(rank, _)| *rank).collect()
+}
+
+fn culprits(cause: &WaitCause) -> Vec<u32> {
+    worst_ranks(cause.ranks.iter().map(|it| (it.rank, it.time_s)), 0.0)
+}
+
+/// Such as "Ranks wait 1.00 s in all in MPI_Recv at a.c:4, for rank 0's computation before …".
+fn wait_in_words(cause: &WaitCause) -> String {
+    let what = if cause.is_file_io { "in" } else { "computing before" };
+    format!(
+        "Ranks wait {} in all in {}, for {} {what} {}.",
+        seconds(cause.time_s),
+        place::code_in_words(&cause.waits_in),
+        ranks_in_words(&culprits(cause)),
+        place::code_in_words(&cause.caused_by),
+    )
+}
+
+#[cfg(test)]
+mod testing {
+    use rankle_trace::{RankBuilder, TraceBuilder, us};
+
+    use crate::figures::Finding;
+
+    pub fn findings(run: TraceBuilder) -> Vec<Finding> {
+        crate::analyse(&run.build(), Default::default(), |_| {}).unwrap().findings
+    }
+
+    pub fn ids(findings: &[Finding]) -> Vec<&str> {
+        findings.iter().map(|finding| finding.id.as_str()).collect()
+    }
+
+    /// The ranks meet 100 times at line 7, after the work that `work_us(rank, step)` gives them.
+    pub fn steps(ranks: u32, mut work_us: impl FnMut(u32, u32) -> u64) -> TraceBuilder {
+        TraceBuilder::new(ranks).each_rank(|rank, r| {
+            (0..100).fold(r.at(7), |r, step| r.compute(us(work_us(rank, step))).allreduce(8))
+        })
+    }
+
+    /// Two ranks do the same 100 times.
+    pub fn pair(mut step: impl FnMut(u32, RankBuilder) -> RankBuilder) -> TraceBuilder {
+        TraceBuilder::new(2).each_rank(|rank, r| r.repeat(100, |r| step(rank, r)))
+    }
+
+    pub fn assert_cost(finding: &Finding, cost_s: f64) {
+        assert!((finding.cost_s - cost_s).abs() < 1e-6, "{finding:#?}");
+    }
+
+    #[test]
+    fn a_balanced_run_gets_none() {
+        assert_eq!(findings(steps(8, |rank, step| 10_000 + u64::from(rank * step % 7) * 40)), []);
+    }
+
+    #[test]
+    fn each_has_its_page() {
+        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/findings");
+        let index = std::fs::read_to_string(folder.join("README.md")).unwrap();
+        for (id, _) in super::RULES {
+            let page = std::fs::read_to_string(folder.join(format!("{id}.md"))).unwrap();
+            assert!(
+                page.starts_with(&format!("# {id}\n")) && index.contains(&format!("({id}.md)"))
+            );
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Finds the main loop: from the program's marks, from a region that holds its whole body, or
+//! from the calls that repeat.
+//!
+//! `survey` reads each rank on its own, into `recurrence` and `marks`. `anchors` makes loops of the
+//! recurrences, `levels` chooses one for all ranks, and `cutter` applies it in the next pass.
+
+mod anchors;
+mod cutter;
+mod levels;
+mod marks;
+mod recurrence;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub(crate) use cutter::{Cut, Cutter, Rule};
+pub(crate) use survey::{RankSurvey, Survey};
+
+use crate::codes::CodeId;
+use crate::figures::FoundBy;
+use crate::steps::Subject;
+use crate::units::{count, counted, ranks_in_words};
+
+/// More iterations than this are grouped.
+const MAX_GROUPS: u64 = 10_000;
+/// A region that takes less of the run than this does not stand for the iteration.
+const MIN_REGION_SHARE: f64 = 0.5;
+const MAX_REGION_NOTES: usize = 4;
+
+pub(crate) struct MainLoop {
+    pub found_by: FoundBy,
+    pub anchor: CodeId,
+    /// By rank. One without a rule has its time cut where the others' iterations begin.
+    pub rules: Vec<Option<Rule>>,
+    pub count: u64,
+    /// The iterations within the window.
+    pub shown: Range<u64>,
+}
+
+impl MainLoop {
+    /// What could not be told goes to `notes`.
+    pub fn find(subject: Subject, survey: &Survey, notes: &mut Vec<String>) -> Option<Self> {
+        note_bad_marks(subject, survey, notes);
+        let found = from_marks(subject, survey, notes)
+            .or_else(|| from_region(subject, survey))
+            .or_else(|| from_calls(subject, survey));
+        let Some(mut found) = found else {
+            notes.push("No main loop was found, since no calls repeat over much of the run, so there are no figures by iteration. Iteration marks would give them.".into());
+            return None;
+        };
+        let unruled = ranks_where(survey, |rank| found.rules[rank.rank.index()].is_none());
+        if !unruled.is_empty() {
+            notes.push(format!(
+                "The main loop does not show on {}, whose time is cut where the other ranks' iterations begin.",
+                ranks_in_words(&unruled)
+            ));
+        }
+        found.narrow_to_window(subject);
+        if found.shown.is_empty() {
+            notes.push(
+                "No whole iteration lies within the window, so there are no figures by iteration."
+                    .into(),
+            );
+            return None;
+        }
+        Some(found)
+    }
+
+    /// The lowest rank with a rule names the anchor.
+    fn new(
+        subject: Subject,
+        survey: &Survey,
+        found_by: FoundBy,
+        count: u64,
+        rule_of: impl Fn(&RankSurvey) -> Option<(CodeId, Rule)>,
+    ) -> Option<Self> {
+        let (mut rules, mut anchor) = (vec![None; subject.trace.processes().len()], None);
+        for rank in survey.ranks.iter().rev() {
+            if let Some((code, rule)) = rule_of(rank) {
+                (anchor, rules[rank.rank.index()]) = (Some(code), Some(rule));
+            }
+        }
+        Some(Self { found_by, anchor: anchor?, rules, count, shown: 0..count })
+    }
+
+    pub fn group_size(&self) -> u64 {
+        (self.shown.end - self.shown.start).div_ceil(MAX_GROUPS)
+    }
+
+    pub fn groups(&self) -> usize {
+        (self.shown.end - self.shown.start).div_ceil(self.group_size()) as usize
+    }
+
+    /// One rank decides for all, so that they keep the same iterations.
+    fn narrow_to_window(&mut self, subject: Subject) {
+        let mut ruled = (0..).map(rankle_trace::Rank).zip(&self.rules);
+        let reference = ruled.find_map(|(rank, rule)| Some((rank, rule.as_ref()?)));
+        let Some((rank, rule)) = reference.filter(|_| subject.spans.is_narrowed()) else { return };
+        let (span, mut cutter) =
+            (&subject.spans.by_rank[rank.index()], Cutter::new(rule, self.count));
+        let (mut current, mut shown) = (None, 0..0);
+        let mut end = |current: Option<u64>, end_ns: u64| {
+            if let Some(iteration) = current.filter(|_| end_ns <= span.end) {
+                shown = if shown.is_empty() { iteration } else { shown.start }..iteration + 1;
+            }
+        };
+        let mut call_end_ns = subject.spans.work(subject.trace, rank).start;
+        subject.walk(rank, |step| {
+            if let Some(cut) = cutter.observe(step) {
+                let time_ns = if cut.trails { step.call.start_ns } else { call_end_ns };
+                end(current, time_ns);
+                current = cut.next.filter(|_| time_ns >= span.start);
+            }
+            if !matches!(step.meaning.role, crate::codes::Role::Mark(_)) {
+                call_end_ns = step.call.end_ns;
+            }
+        });
+        end(current, subject.spans.work(subject.trace, rank).end);
+        self.shown = shown;
+    }
+}
+
+fn ranks_where(survey: &Survey, holds: impl Fn(&RankSurvey) -> bool) -> Vec<u32> {
+    survey.ranks.iter().filter(|rank| holds(rank)).map(|rank| rank.rank.0).collect()
+}
+
+/// The count that most ranks have. In a run that was cut, it is the least.
+fn common_count(counts: impl Iterator<Item = u64>, is_cut: bool) -> Option<u64> {
+    let mut ranks_by_count: BTreeMap<u64, usize> = BTreeMap::new();
+    counts.filter(|&count| count > 0).for_each(|it| *ranks_by_count.entry(it).or_default() += 1);
+    let (&commonest, _) = ranks_by_count.iter().max_by_key(|(_, ranks)| **ranks)?;
+    ranks_by_count.into_keys().find(|&count| fits(commonest, count, is_cut))
+}
+
+fn fits(count: u64, common: u64, is_cut: bool) -> bool {
+    (common..=common + levels::slack(common, is_cut)).contains(&count)
+}
+
+fn from_marks(subject: Subject, survey: &Survey, notes: &mut Vec<String>) -> Option<MainLoop> {
+    let is_cut = subject.spans.is_cut();
+    // The iteration in which a run was cut is not whole.
+    let whole = |rank: &RankSurvey| rank.marks.begins - u64::from(is_cut && rank.marks.is_open);
+    let common = common_count(survey.ranks.iter().map(whole), is_cut)?;
+    let odd = ranks_where(survey, |rank| whole(rank) > 0 && !fits(whole(rank), common, is_cut));
+    if !odd.is_empty() {
+        notes.push(format!(
+            "The iteration marks of {} are ignored, since there are not {} of them as on the others.",
+            ranks_in_words(&odd),
+            count(common)
+        ));
+    }
+    MainLoop::new(subject, survey, FoundBy::Marks, common, |rank| {
+        Some((rank.marks.first_begin.filter(|_| fits(whole(rank), common, is_cut))?, Rule::Marks))
+    })
+}
+
+fn from_region(subject: Subject, survey: &Survey) -> Option<MainLoop> {
+    let (is_cut, run_ns) = (subject.spans.is_cut(), subject.spans.work_ns(subject.trace));
+    let entries = |rank: &RankSurvey, code: CodeId| {
+        let region = rank.marks.regions.get(&code)?;
+        let span_ns = region.span_as_iteration_ns()?;
+        let whole = region.entries - u64::from(region.depth > 0);
+        (span_ns as f64 >= MIN_REGION_SHARE * run_ns as f64).then_some(whole)
+    };
+    let count_of = |code| {
+        let counts: Vec<_> = survey.ranks.iter().filter_map(|rank| entries(rank, code)).collect();
+        let is_general = 2 * counts.len() > survey.ranks.len();
+        Some((common_count(counts.into_iter(), is_cut).filter(|_| is_general)?, code))
+    };
+    let regions = subject.codes.ids().filter(|&code| subject.codes.is_region(code));
+    let (common, outermost) = regions.filter_map(count_of).min()?;
+    MainLoop::new(subject, survey, FoundBy::Region, common, |rank| {
+        fits(entries(rank, outermost)?, common, is_cut)
+            .then_some((outermost, Rule::Region(outermost)))
+    })
+}
+
+fn from_calls(subject: Subject, survey: &Survey) -> Option<MainLoop> {
+    let is_cut = subject.spans.is_cut();
+    let loops: Vec<_> = survey.ranks.iter().map(|rank| &rank.loops[..]).collect();
+    let common = levels::main_count(&loops, subject.spans.work_ns(subject.trace), is_cut)?;
+    let own_loop = |rank: &RankSurvey| {
+        rank.loops.iter().find(|found| fits(found.count, common, is_cut)).cloned()
+    };
+    // Ranks that run the same code must cut it at the same place.
+    let mut votes: BTreeMap<CodeId, f64> = BTreeMap::new();
+    for found in survey.ranks.iter().filter_map(own_loop) {
+        *votes.entry(found.anchor.code).or_default() += found.trailing_vote;
+    }
+    let lacks_last_burst = is_cut && votes.values().any(|&vote| vote > 0.0);
+    let count = common - u64::from(lacks_last_burst);
+    MainLoop::new(subject, survey, FoundBy::Calls, count, |rank| {
+        let mut anchor = own_loop(rank)?.anchor;
+        anchor.trails = votes[&anchor.code] > 0.0;
+        Some((anchor.code, Rule::Anchor(anchor)))
+    })
+}
+
+fn note_bad_marks(subject: Subject, survey: &Survey, notes: &mut Vec<String>) {
+    let mut note = |ranks: Vec<u32>, what: &str| {
+        if !ranks.is_empty() {
+            notes.push(format!("On {}, {what}.", ranks_in_words(&ranks)));
+        }
+    };
+    note(
+        ranks_where(survey, |rank| rank.marks.unmatched_ends > 0),
+        "the marks are unbalanced: an iteration ends that never began, which is ignored",
+    );
+    let is_cut = subject.spans.is_cut();
+    note(
+        ranks_where(survey, |it| {
+            it.marks.ends > 0 && it.marks.ends + u64::from(is_cut) < it.marks.begins
+        }),
+        "the marks are unbalanced: some iterations have no end, and last until the next begins",
+    );
+    note(
+        ranks_where(survey, |rank| rank.stray_marks > 0),
+        "other threads than the main one made marks or began parallel regions, which are ignored",
+    );
+
+    let mut faults: BTreeMap<(CodeId, &str), Vec<u32>> = BTreeMap::new();
+    for rank in &survey.ranks {
+        for (&code, region) in &rank.marks.regions {
+            let mut add = |fault| faults.entry((code, fault)).or_default().push(rank.rank.0);
+            if region.unmatched_ends > 0 {
+                add("it ends more often than it begins, and the extra ends are ignored");
+            }
+            if region.depth > u64::from(is_cut) {
+                add("it begins more often than it ends, and so lasts until the end of the run");
+            }
+        }
+    }
+    let more = faults.len().saturating_sub(MAX_REGION_NOTES);
+    for ((code, fault), ranks) in faults.into_iter().take(MAX_REGION_NOTES) {
+        let name = &subject.codes.all[code.index()].call;
+        note(ranks, &format!("the region \"{name}\" is unbalanced: {fault}"));
+    }
+    if more > 0 {
+        notes.push(format!(
+            "The marks of regions have {} more.",
+            counted(more as u64, "such fault")
+        ));
+    }
+}

@@ -1,0 +1,63 @@
+//! The first pass over each rank: its loops, its marks, and which parts are worth following.
+
+use rankle_trace::Rank;
+
+use super::anchors::{self, Loop};
+use super::marks::Marks;
+use super::recurrence::Recurrences;
+use crate::codes::Role;
+use crate::steps::Subject;
+use crate::tally::add;
+use crate::workers::for_each_rank;
+
+pub(crate) struct RankSurvey {
+    pub rank: Rank,
+    /// The main thread's calls and marks.
+    pub steps: u64,
+    pub useful_ns: u64,
+    pub(super) loops: Vec<Loop>,
+    pub(super) marks: Marks,
+    pub(super) stray_marks: u64,
+}
+
+pub(crate) struct Survey {
+    /// Of the recorded ranks, in order.
+    pub ranks: Vec<RankSurvey>,
+    /// By code, over all ranks: the computation that leads up to a call, or the time in a region.
+    pub weights_ns: Vec<u64>,
+}
+
+impl Survey {
+    pub fn of(subject: Subject, progress: impl FnMut(f64)) -> Self {
+        let new = || Self { ranks: Vec::new(), weights_ns: vec![0; subject.codes.all.len()] };
+        let parts =
+            for_each_rank(&subject.ranks(), progress, new, |it, rank| it.add(subject, rank));
+        let mut survey = new();
+        for part in parts {
+            survey.ranks.extend(part.ranks);
+            survey.weights_ns.iter_mut().zip(part.weights_ns).for_each(|(sum, ns)| add(sum, ns));
+        }
+        survey.ranks.sort_by_key(|rank| rank.rank);
+        survey
+    }
+
+    fn add(&mut self, subject: Subject, rank: Rank) {
+        let (mut recurrences, mut marks) = (Recurrences::default(), Marks::default());
+        let (mut steps, mut useful_ns, mut useful_at_call_ns) = (0, 0, 0);
+        let stray_marks = subject.walk(rank, |step| {
+            (steps, useful_ns) = (steps + 1, useful_ns + step.burst_ns);
+            if !matches!(step.meaning.role, Role::Mark(_)) {
+                add(&mut self.weights_ns[step.meaning.code.index()], useful_ns - useful_at_call_ns);
+                useful_at_call_ns = useful_ns;
+            }
+            recurrences.observe(step);
+            marks.observe(step);
+        });
+        for (code, region) in marks.regions.iter().filter(|(_, region)| region.entries > 0) {
+            let time_ns = if region.depth > 0 { useful_ns } else { region.time_ns };
+            add(&mut self.weights_ns[code.index()], time_ns.max(1));
+        }
+        let loops = anchors::loops(&recurrences, subject.codes);
+        self.ranks.push(RankSurvey { rank, steps, useful_ns, loops, marks, stray_marks });
+    }
+}

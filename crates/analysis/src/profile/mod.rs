@@ -1,0 +1,161 @@
+//! The last pass over each rank, once the main loop and the critical path are known.
+
+mod loads;
+mod on_path;
+mod pictures;
+mod series;
+mod teams;
+
+use rankle_trace::Rank;
+
+pub(crate) use loads::{MAX_PARTS, Parts};
+pub(crate) use series::{Loads, RankTotal, Series};
+
+use crate::loops::MainLoop;
+use crate::steps::Subject;
+use crate::timeline::{Layout, Sketch};
+use crate::waits::{Path, Segment};
+use crate::workers::for_each_rank;
+use loads::{Dealer, Group, TimedCut};
+use on_path::{OnPath, PathSums};
+use pictures::Pictures;
+use series::Track;
+use teams::{Team, Teams};
+
+/// What the earlier passes found.
+pub(crate) struct Plan<'a> {
+    pub subject: Subject<'a>,
+    pub main_loop: Option<&'a MainLoop>,
+    pub parts: &'a Parts,
+    pub path: Option<&'a Path>,
+    pub layout: &'a Layout,
+}
+
+/// When one group of iterations takes place, summed over the ranks that tell.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct GroupTime {
+    ranks: u128,
+    start_ns: u128,
+    duration_ns: u128,
+}
+
+impl GroupTime {
+    pub fn start_ns(&self) -> u64 {
+        (self.start_ns / self.ranks.max(1)) as u64
+    }
+
+    pub fn duration_ns(&self) -> u64 {
+        (self.duration_ns / self.ranks.max(1)) as u64
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.ranks += other.ranks;
+        self.start_ns += other.start_ns;
+        self.duration_ns += other.duration_ns;
+    }
+}
+
+pub(crate) struct Profile<'a> {
+    /// All computation within the loop.
+    pub whole: Series,
+    pub times: Vec<GroupTime>,
+    /// In the order of [`Parts::codes`].
+    pub parts: Vec<Series>,
+    pub teams: Teams,
+    pub path: PathSums,
+    pub pictures: Pictures<'a>,
+    pub sketch: Sketch<'a>,
+}
+
+impl<'a> Profile<'a> {
+    pub fn of(plan: &Plan<'a>, mut progress: impl FnMut(f64)) -> Self {
+        let mut segments = vec![Vec::new(); plan.subject.trace.processes().len()];
+        for segment in plan.path.iter().flat_map(|path| &path.segments) {
+            segments[segment.rank.index()].push(segment.clone());
+        }
+        let has_rule =
+            |rank: &Rank| plan.main_loop.is_none_or(|it| it.rules[rank.index()].is_some());
+        let (ruled, others): (Vec<_>, Vec<_>) =
+            plan.subject.ranks().into_iter().partition(has_rule);
+        let mut profile = Self::new(plan);
+        for ranks in [ruled, others].iter().filter(|ranks| !ranks.is_empty()) {
+            let cuts = profile.timed_cuts();
+            let add =
+                |sums: &mut Self, rank: Rank| sums.add(plan, rank, &cuts, &segments[rank.index()]);
+            let parts = for_each_rank(ranks, &mut progress, || Self::new(plan), add);
+            parts.into_iter().for_each(|part| profile.merge(part));
+        }
+        profile
+    }
+
+    fn new(plan: &Plan<'a>) -> Self {
+        Self {
+            whole: Series::default(),
+            times: vec![GroupTime::default(); plan.main_loop.map_or(0, MainLoop::groups)],
+            parts: vec![Series::default(); plan.parts.codes.len()],
+            teams: Teams::new(plan.subject.codes.all.len()),
+            path: PathSums::new(plan.subject.codes.all.len()),
+            pictures: Pictures::new(plan.subject.trace, plan.main_loop),
+            sketch: Sketch::new(plan.layout),
+        }
+    }
+
+    /// Where the groups begin on the ranks so far, and where the last ends.
+    fn timed_cuts(&self) -> Vec<TimedCut> {
+        let known = self.times.iter().enumerate().filter(|(_, time)| time.ranks > 0);
+        let end =
+            known.clone().next_back().map(|(_, it)| it.start_ns().saturating_add(it.duration_ns()));
+        known
+            .map(|(slot, time)| (time.start_ns(), Some(slot)))
+            .chain(end.map(|ns| (ns, None)))
+            .collect()
+    }
+
+    fn add(&mut self, plan: &Plan<'a>, rank: Rank, cuts: &[TimedCut], segments: &[Segment]) {
+        let subject = plan.subject;
+        let (span, work) =
+            (&subject.spans.by_rank[rank.index()], subject.spans.work(subject.trace, rank));
+        let place = (rank, span.clone(), work.start);
+        let mut dealer = Dealer::new(place, plan.main_loop, cuts, plan.parts, &mut self.parts);
+        let (mut team, mut on_path) = (Team::default(), OnPath::new(segments));
+        let (mut pen, mut reached_ns) = (self.sketch.pen(rank), work.start);
+        subject.walk(rank, |step| {
+            dealer.observe(step);
+            team.observe(step, span, &mut self.teams);
+            on_path.observe(step, &mut self.path);
+            pen.observe(step);
+            reached_ns = reached_ns.max(step.call.end_ns);
+        });
+        let last_burst = reached_ns..work.end.max(reached_ns);
+        dealer.compute(last_burst.end - last_burst.start, last_burst.clone());
+        on_path.finish(&last_burst, &mut self.path);
+        pen.finish(last_burst);
+        team.finish(rank, &mut self.teams);
+        let groups = dealer.finish();
+        self.add_groups(rank, &groups, cuts.is_empty());
+    }
+
+    fn add_groups(&mut self, rank: Rank, groups: &[Group], has_own_times: bool) {
+        let mut track = Track::default();
+        track.count = 1;
+        for (slot, (group, time)) in groups.iter().zip(&mut self.times).enumerate() {
+            track.add(&mut self.whole, rank, Some(slot), group.load_ns);
+            if let Some(start_ns) = group.start_ns.filter(|_| has_own_times) {
+                let (start_ns, duration_ns) = (start_ns.into(), group.duration_ns.into());
+                time.merge(&GroupTime { ranks: 1, start_ns, duration_ns });
+            }
+        }
+        track.finish(&mut self.whole, rank);
+        self.pictures.add(rank, groups);
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.whole.merge(other.whole);
+        self.times.iter_mut().zip(&other.times).for_each(|(own, other)| own.merge(other));
+        self.parts.iter_mut().zip(other.parts).for_each(|(own, other)| own.merge(other));
+        self.teams.merge(other.teams);
+        self.path.merge(&other.path);
+        self.pictures.merge(other.pictures);
+        self.sketch.merge(other.sketch);
+    }
+}

@@ -1,0 +1,108 @@
+//! What the ranks do while they are on the critical path.
+
+use std::ops::Range;
+
+use crate::codes::Role;
+use crate::figures::{CriticalPath, PathSite};
+use crate::steps::{Step, Subject, part_within};
+use crate::tally::add;
+use crate::to_s;
+use crate::waits::{Path, Segment};
+
+const MAX_SITES: usize = 100;
+
+pub(crate) struct PathSums {
+    /// By code: the computation before it, and the time inside it.
+    sites_ns: Vec<[u64; 2]>,
+    /// Computation after a rank's last call.
+    trailing_ns: u64,
+}
+
+/// One rank on its way through its segments.
+pub(super) struct OnPath<'a> {
+    segments: &'a [Segment],
+    since_call_ns: u64,
+}
+
+impl<'a> OnPath<'a> {
+    pub fn new(segments: &'a [Segment]) -> Self {
+        Self { segments, since_call_ns: 0 }
+    }
+
+    #[inline]
+    fn on_path_ns(&self, amount_ns: u64, time: &Range<u64>) -> u64 {
+        let touched = self.segments.iter().take_while(|segment| segment.time.start < time.end);
+        let weighted = touched.map(|segment| {
+            let within_ns = u128::from(part_within(amount_ns, time, &segment.time));
+            let length_ns = (segment.time.end - segment.time.start).max(1);
+            (within_ns * u128::from(segment.weight_ns) / u128::from(length_ns)) as u64
+        });
+        weighted.fold(0, u64::saturating_add)
+    }
+
+    #[inline]
+    pub fn observe(&mut self, step: &Step, sums: &mut PathSums) {
+        while self.segments.first().is_some_and(|segment| segment.time.end <= step.from_ns) {
+            self.segments = &self.segments[1..];
+        }
+        let useful_ns = self.on_path_ns(step.burst_ns, &step.burst_time());
+        add(&mut self.since_call_ns, useful_ns);
+        let call_ns = self.on_path_ns(step.call.busy_ns, &step.call_time());
+        if self.since_call_ns | call_ns > 0 && !matches!(step.meaning.role, Role::Mark(_)) {
+            let site_ns = &mut sums.sites_ns[step.meaning.code.index()];
+            add(&mut site_ns[0], std::mem::take(&mut self.since_call_ns));
+            add(&mut site_ns[1], call_ns);
+        }
+    }
+
+    pub fn finish(self, last_burst: &Range<u64>, sums: &mut PathSums) {
+        add(&mut sums.trailing_ns, self.on_path_ns(last_burst.end - last_burst.start, last_burst));
+        add(&mut sums.trailing_ns, self.since_call_ns);
+    }
+}
+
+impl PathSums {
+    pub(super) fn new(codes: usize) -> Self {
+        Self { sites_ns: vec![[0; 2]; codes], trailing_ns: 0 }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        let pairs = self.sites_ns.iter_mut().flatten().zip(other.sites_ns.iter().flatten());
+        pairs.for_each(|(sum, &time_ns)| add(sum, time_ns));
+        add(&mut self.trailing_ns, other.trailing_ns);
+    }
+
+    pub fn figures(&self, subject: Subject, path: &Path) -> CriticalPath {
+        let mut rank_ns = vec![0; subject.trace.processes().len()];
+        path.segments.iter().for_each(|it| add(&mut rank_ns[it.rank.index()], it.weight_ns));
+        let length_ns = rank_ns.iter().copied().fold(0, u64::saturating_add);
+        let (mut useful_ns, mut file_io_ns, mut call_sites) = (self.trailing_ns, 0, Vec::new());
+        for (code, &[before_ns, call_ns]) in subject.codes.ids().zip(&self.sites_ns) {
+            add(&mut useful_ns, before_ns);
+            add(
+                &mut file_io_ns,
+                if subject.codes.role(code) == Role::FileIo { call_ns } else { 0 },
+            );
+            if before_ns | call_ns > 0 {
+                let code = subject.codes.code(code);
+                call_sites.push(PathSite {
+                    code,
+                    useful_s: to_s(before_ns),
+                    call_s: to_s(call_ns),
+                });
+            }
+        }
+        call_sites.sort_by(|a, b| (b.useful_s + b.call_s).total_cmp(&(a.useful_s + a.call_s)));
+        call_sites.truncate(MAX_SITES);
+        CriticalPath {
+            length_s: to_s(length_ns),
+            useful_s: to_s(useful_ns),
+            mpi_s: to_s(length_ns.saturating_sub(useful_ns).saturating_sub(file_io_ns)),
+            file_io_s: to_s(file_io_ns),
+            hops: path.hops,
+            is_sampled: path.segments.len() as u64 <= path.hops,
+            rank_s: rank_ns.into_iter().map(to_s).collect(),
+            call_sites,
+        }
+    }
+}

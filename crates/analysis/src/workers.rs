@@ -1,0 +1,40 @@
+//! Spreads a pass that needs one rank at a time over a few threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use rankle_trace::Rank;
+
+/// Each holds sums of its own, and login nodes are shared.
+const MAX_THREADS: usize = 8;
+
+/// Hands each rank to `work` once, with the sums of the thread that takes it. Gives all threads'
+/// sums. Where no thread can be started, the caller's does everything.
+pub(crate) fn for_each_rank<Sums: Send>(
+    ranks: &[Rank],
+    mut progress: impl FnMut(f64),
+    new: impl Fn() -> Sums + Sync,
+    work: impl Fn(&mut Sums, Rank) + Sync,
+) -> Vec<Sums> {
+    let next = AtomicUsize::new(0);
+    let take_turns = |progress: &mut dyn FnMut(f64)| {
+        let mut sums = new();
+        loop {
+            let at = next.fetch_add(1, Relaxed);
+            let Some(&rank) = ranks.get(at) else { return sums };
+            progress(at as f64 / ranks.len() as f64);
+            work(&mut sums, rank);
+        }
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, || take_turns(&mut |_| {})).ok();
+        let others: Vec<_> =
+            (1..threads.min(MAX_THREADS).min(ranks.len())).filter_map(start).collect();
+        let own = take_turns(&mut progress);
+        let finish = |other: thread::ScopedJoinHandle<Sums>| {
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        [own].into_iter().chain(others.into_iter().map(finish)).collect()
+    })
+}

@@ -1,0 +1,145 @@
+//! The steps of one built rank.
+
+use std::collections::VecDeque;
+
+use crate::format::calls::RawAction;
+use crate::format::definitions::ProcessDefinition;
+use crate::{ActionKind, SiteKind};
+
+/// What one rank does between `MPI_Init` and `MPI_Finalize`, both of which take no time.
+#[derive(Default)]
+pub struct RankBuilder {
+    pub(super) steps: VecDeque<Step>,
+    pub(super) identity: ProcessDefinition,
+    pub(super) clock: Option<Box<dyn Fn(u64) -> u64>>,
+    pub(super) core_wait_ns: Option<u64>,
+    line: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct BuiltSite {
+    pub kind: SiteKind,
+    pub name: &'static str,
+    pub line: Option<u32>,
+}
+
+pub(super) enum Step {
+    Compute(u64),
+    Call { site: BuiltSite, span_ns: u64, count: u64, busy_ns: u64, actions: Vec<RawAction> },
+}
+
+fn on_world(kind: ActionKind, peer: u32, bytes: u64) -> RawAction {
+    RawAction { comm: RankBuilder::WORLD, peer: peer as i32, tag: 0, bytes, ..RawAction::new(kind) }
+}
+
+impl RankBuilder {
+    /// The number of `MPI_COMM_WORLD` in raw actions.
+    pub const WORLD: u32 = 1;
+
+    /// Spends time outside MPI.
+    pub fn compute(mut self, duration_ns: u64) -> Self {
+        self.steps.push_back(Step::Compute(duration_ns));
+        self
+    }
+
+    /// Makes the calls that follow come from this line of `built.c`.
+    pub fn at(self, line: u32) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    /// Sends without waiting.
+    pub fn send(self, to: u32, bytes: u64) -> Self {
+        self.call("MPI_Send", 0, [on_world(ActionKind::Send, to, bytes)])
+    }
+
+    /// Waits until the message has arrived.
+    pub fn recv(self, from: u32, bytes: u64) -> Self {
+        self.call("MPI_Recv", 0, [on_world(ActionKind::Receive, from, bytes)])
+    }
+
+    /// Waits for all ranks.
+    pub fn allreduce(self, bytes: u64) -> Self {
+        let kind = ActionKind::Collective;
+        self.call(
+            "MPI_Allreduce",
+            0,
+            [RawAction { comm: Self::WORLD, bytes, ..RawAction::new(kind) }],
+        )
+    }
+
+    /// Makes any call. It takes just `duration_ns`, unless it is `MPI_Recv` or `MPI_Allreduce`.
+    pub fn call(
+        self,
+        name: &'static str,
+        duration_ns: u64,
+        actions: impl Into<Vec<RawAction>>,
+    ) -> Self {
+        self.step(SiteKind::Mpi, name, duration_ns, actions.into())
+    }
+
+    fn step(
+        mut self,
+        kind: SiteKind,
+        name: &'static str,
+        span_ns: u64,
+        actions: Vec<RawAction>,
+    ) -> Self {
+        let site = BuiltSite { kind, name, line: self.line };
+        self.steps.push_back(Step::Call { site, span_ns, count: 1, busy_ns: span_ns, actions });
+        self
+    }
+
+    /// Writes to a file without MPI.
+    pub fn write_file(self, duration_ns: u64, bytes: u64) -> Self {
+        let action = RawAction { bytes, ..RawAction::new(ActionKind::Write) };
+        self.step(SiteKind::FileIo, "write", duration_ns, vec![action])
+    }
+
+    /// Marks a moment.
+    pub fn mark(self, kind: SiteKind, name: &'static str) -> Self {
+        self.step(kind, name, 0, Vec::new())
+    }
+
+    /// Does something within a named region.
+    pub fn region(self, name: &'static str, body: impl FnOnce(Self) -> Self) -> Self {
+        body(self.mark(SiteKind::RegionBegin, name)).mark(SiteKind::RegionEnd, name)
+    }
+
+    /// Runs a parallel region, in which each thread works for its time.
+    pub fn parallel(self, duration_ns: u64, team_ns: &[u64]) -> Self {
+        let team = team_ns.iter().map(|&work_ns| RawAction::thread_work(work_ns)).collect();
+        let ended = self.mark(SiteKind::ParallelBegin, "omp parallel").compute(duration_ns);
+        ended.step(SiteKind::ParallelEnd, "omp parallel", 0, team)
+    }
+
+    /// Polls `count` times in vain over `span_ns`, of which `busy_ns` are spent in MPI.
+    pub fn poll(mut self, count: u64, span_ns: u64, busy_ns: u64) -> Self {
+        let site = BuiltSite { kind: SiteKind::Mpi, name: "MPI_Test", line: self.line };
+        self.steps.push_back(Step::Call { site, span_ns, count, busy_ns, actions: Vec::new() });
+        self
+    }
+
+    /// Does the same `times` over.
+    pub fn repeat(self, times: usize, mut body: impl FnMut(Self) -> Self) -> Self {
+        (0..times).fold(self, |rank, _| body(rank))
+    }
+
+    /// Runs on a host of its own name, whose clock reads `clock(true_ns)`.
+    pub fn on_host(mut self, host: &str, clock: impl Fn(u64) -> u64 + 'static) -> Self {
+        let identity = &mut self.identity;
+        (identity.host, identity.machine, identity.clock) = (host.into(), host.into(), host.into());
+        self.clock = Some(Box::new(clock));
+        self
+    }
+
+    /// Is ready to run for so long without getting a core.
+    pub fn waits_for_core(self, core_wait_ns: u64) -> Self {
+        Self { core_wait_ns: Some(core_wait_ns), ..self }
+    }
+
+    /// May run on these processors only.
+    pub fn on_cpus(mut self, cpus: &[u32]) -> Self {
+        self.identity.cpus = cpus.to_vec();
+        self
+    }
+}
