@@ -118,6 +118,17 @@ fn signal_handlers_children_and_cancelled_threads_may_use_files() {
 }
 
 #[test]
+fn an_allocator_that_writes_a_profile_is_not_entered_again() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    let library = lab.path("libprofile_malloc.so");
+    lab.run(argv!["cc", "-shared", "-fPIC", source("profile_malloc.c"), "-o", library]).succeeds();
+    let program =
+        lab.build_with(mpi, "streams.cpp", &["-Wl,--no-as-needed", &library.to_string_lossy()]);
+    lab.record_whole(mpi.launch(1, program));
+    assert!(fs::metadata(lab.path("profile")).unwrap().len() > 0);
+}
+
+#[test]
 fn with_the_portable_agent() {
     let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
     let agent = lab.portable_agent();

@@ -40,6 +40,7 @@ pub struct Recording {
     pub records_openmp: bool,
     /// A descriptor's kind is asked again when the ticks change above these low bits.
     pub file_period_bits: u32,
+    pub allocator_code: std::ops::Range<usize>,
     process_id: u32,
     ticks_per_ns: f64,
     overhead_ticks: AtomicU64,
@@ -158,6 +159,7 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         records_files: !host::is_turned_off("RANKLE_FILE_IO"),
         records_openmp: !host::is_turned_off(openmp::SETTING),
         file_period_bits: file_period_ticks.max(1).ilog2(),
+        allocator_code: files::allocator_code(),
         process_id: std::process::id(),
         ticks_per_ns,
         overhead_ticks: AtomicU64::new(0),

@@ -5,7 +5,7 @@
 //! else leaves the call out. Nothing is held over the call itself, which may never return.
 
 mod descriptors;
-mod handler;
+mod reentry;
 mod table;
 
 use std::cell::Cell;
@@ -24,6 +24,7 @@ use crate::recording::{self, Recording};
 use crate::sites::Callee;
 use crate::threads::{self, Recorder, with_recorder};
 pub use descriptors::KEPT_FOR;
+pub use reentry::allocator_code;
 use table::{FUNCTIONS, Handle, Operation};
 
 const MIN_STACK_BYTES: usize = 96 << 10;
@@ -60,7 +61,9 @@ fn find_next(function: usize) -> usize {
 
 #[cold]
 fn may_allocate(recording: &Recording) -> bool {
-    recording.is_own_process() && !handler::is_running() && has_stack_room()
+    recording.is_own_process()
+        && !reentry::could_deadlock(&recording.allocator_code)
+        && has_stack_room()
 }
 
 /// A helper thread's stack can be too small for the recorder's slow steps.
