@@ -21,6 +21,8 @@ class Row:
     at_most: float | None = None
     ratio_at_most: float | None = None
     peer_name: str = "EZTrace"
+    # The target for a rate, in `unit`.
+    at_least: float | None = None
 
     @property
     def ratio(self) -> float | None:
@@ -29,6 +31,8 @@ class Row:
 
     @property
     def met(self) -> bool | None:
+        if self.at_least is not None:
+            return median(self.rankle) >= self.at_least
         if self.at_most is not None:
             return median(self.rankle) <= self.at_most
         if self.ratio_at_most is not None:
@@ -37,6 +41,8 @@ class Row:
 
     @property
     def target(self) -> str:
+        if self.at_least is not None:
+            return f">= {self.at_least:g}"
         if self.at_most is not None:
             return f"<= {self.at_most:g}"
         return "" if self.ratio_at_most is None else f"ratio <= {self.ratio_at_most:g}"

@@ -14,10 +14,10 @@ use super::Results;
 #[derive(clap::Args)]
 pub struct Quake {
     /// The cells of 100 m along x, along y and in depth
-    #[arg(long, value_name = "XxYxZ", default_value = "160x80x40", value_parser = numbers::<usize, 3, 'x'>)]
+    #[arg(long, value_name = "XxYxZ", default_value = "128x64x64", value_parser = numbers::<usize, 3, 'x'>)]
     size: [usize; 3],
     /// The step to end at
-    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", default_value_t = 400, value_parser = value_parser!(u32).range(1..=1_000_000))]
     steps: u32,
     /// The length of a step
     #[arg(long, value_name = "MS", default_value_t = 7.5, allow_negative_numbers = true)]
@@ -41,7 +41,7 @@ pub struct Quake {
     #[arg(long, value_name = "KEY=VALUE,...", default_value = "keep=3", requires = "store")]
     store_options: String,
     /// The steps from one checkpoint to the next
-    #[arg(long, value_name = "N", default_value_t = 200, requires = "store", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 100, requires = "store", value_parser = value_parser!(u32).range(1..))]
     checkpoint_every: u32,
     /// Also hold the scheme against exact solutions, and print the errors
     #[arg(long)]
