@@ -9,7 +9,7 @@ use super::kernel::REACH;
 use super::scene::{ABSORBING_CELLS, Scene};
 
 /// What each absorbing layer that a column lies in adds to its cost, as measured.
-const ABSORBING_COST: f64 = 0.35;
+const ABSORBING_COST: f64 = 0.2;
 /// Moving columns takes time too, so the heaviest rank must gain this much.
 const LEAST_GAIN: f64 = 0.005;
 
@@ -114,7 +114,7 @@ mod tests {
     fn moved_cuts_even_out_the_front_and_the_edges() {
         let scene = Scene::earthquake([192, 96, 48], [24, 29, 12], 0.0075);
         for (ranks, step, before, after) in
-            [([2, 1], 100, 1.9, 1.02), ([3, 3], 100, 3.0, 1.2), ([4, 4], 1000, 1.08, 1.03)]
+            [([2, 1], 100, 1.9, 1.02), ([3, 3], 100, 3.0, 1.2), ([4, 4], 1000, 1.05, 1.03)]
         {
             let (even, front) = (Cuts::even(&scene, ranks), Front::at(&scene, step));
             let moved = even.improved(&scene, front).unwrap();
