@@ -42,20 +42,25 @@ pub(super) fn slack(count: u64, is_cut: bool) -> u64 {
 }
 
 fn levels(loops_by_rank: &[&[Loop]], is_cut: bool) -> Vec<Level> {
-    let mut by_count: BTreeMap<u64, Vec<&Loop>> = BTreeMap::new();
-    for found in loops_by_rank.iter().copied().flatten() {
-        by_count.entry(found.count).or_default().push(found);
+    let mut by_count: BTreeMap<u64, Vec<(usize, &Loop)>> = BTreeMap::new();
+    for (rank, loops) in loops_by_rank.iter().enumerate() {
+        loops.iter().for_each(|found| by_count.entry(found.count).or_default().push((rank, found)));
     }
     let mut levels: Vec<Level> = Vec::new();
+    // By rank, the count of the last level that it has been added to.
+    let mut added_to = vec![0; loops_by_rank.len()];
     for (count, loops) in by_count {
         if levels.last().is_none_or(|last| count > last.count + slack(last.count, is_cut)) {
             levels.push(Level { count, ..Level::default() });
         }
         let Some(level) = levels.last_mut() else { continue };
-        for found in loops {
-            level.ranks += 1;
+        for (rank, found) in loops {
             level.traits.add(found.traits);
             level.span_ns = level.span_ns.max(found.span_ns);
+            if std::mem::replace(&mut added_to[rank], level.count) == level.count {
+                continue;
+            }
+            level.ranks += 1;
             let blend = |mean: &mut f64, value: f64| *mean += (value - *mean) / level.ranks as f64;
             blend(&mut level.regularity.commonest_share, found.regularity.commonest_share);
             blend(&mut level.regularity.two_commonest_share, found.regularity.two_commonest_share);
