@@ -27,6 +27,9 @@ pub(crate) fn sentences(figures: &Figures, is_examined: bool) -> Vec<String> {
     let verdict = match figures.ranks {
         1 => ". Record more ranks to judge the parallel side",
         _ if parallel >= GOOD_EFFICIENCY => ": MPI and imbalance cost little",
+        _ if figures.trust.core_wait_share.is_some_and(|share| share > (1.0 - parallel) / 2.0) => {
+            ", and ranks spend much of the rest waiting for a core"
+        }
         _ if is_examined => ", and no one cause of the rest stands out",
         _ => "",
     };

@@ -134,6 +134,7 @@ fn occasional_steps_do_not_make_an_outer_loop() {
         );
     }
     assert_eq!(with(10, &|_, r| r.at(7).allreduce(8)), Some(200));
+    assert_eq!(with(25, &|_, r| r.compute(ms(15)).at(7).allreduce(8)), Some(200));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::units::{bytes, count, seconds};
 pub(super) const ID: &str = "data-transfer";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let cost_s = case.notable(case.transfer_s(), COMMON_LOSS_SHARE)?;
+    let cost_s = case.notable_beyond_cores(case.transfer_s(), COMMON_LOSS_SHARE)?;
     let (site, evidence) = busiest_site(case).filter(|_| small_messages::find(case).is_none())?;
     Some(Finding {
         headline: format!("MPI takes {} beyond all waiting for late ranks.", case.cost_in_words(cost_s)),

@@ -9,7 +9,7 @@ pub(super) const ID: &str = "late-receiver";
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let unexplained_s =
         case.unexplained_wait_s(WaitKind::LateReceiver, case.figures.waits.late_receiver_s)?;
-    let cost_s = case.notable(unexplained_s, NOTABLE_SHARE)?;
+    let cost_s = case.notable_beyond_cores(unexplained_s, NOTABLE_SHARE)?;
     let causes = || case.causes(WaitKind::LateReceiver).filter(|cause| !cause.is_file_io);
     let worst = causes().next()?;
     Some(Finding {

@@ -9,7 +9,7 @@ pub(super) const ID: &str = "late-sender";
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let unexplained_s =
         case.unexplained_wait_s(WaitKind::LateSender, case.figures.waits.late_sender_s)?;
-    let cost_s = case.notable(unexplained_s, NOTABLE_SHARE)?;
+    let cost_s = case.notable_beyond_cores(unexplained_s, NOTABLE_SHARE)?;
     let causes = || case.causes(WaitKind::LateSender).filter(|cause| !cause.is_file_io);
     let worst = causes().next()?;
     Some(Finding {

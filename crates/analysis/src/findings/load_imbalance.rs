@@ -10,7 +10,7 @@ use crate::{imbalance, place};
 pub(super) const ID: &str = "load-imbalance";
 
 /// The part of the imbalance that is neither noise nor a slow node's.
-pub(super) fn cost_s(case: &Case) -> f64 {
+fn cost_s(case: &Case) -> f64 {
     let systematic_s = match moves(case) {
         true => case.imbalance_s(),
         false => case.static_imbalance_s().min(case.imbalance_s()),
@@ -23,8 +23,13 @@ pub(super) fn moves(case: &Case) -> bool {
 }
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let (figures, cost_s) = (case.figures, case.notable(cost_s(case), NOTABLE_SHARE)?);
+    let (figures, cost_s) = (case.figures, cost_s(case));
     let (static_s, mean_s) = (case.static_imbalance_s(), case.mean_useful_s());
+    // Where ranks share cores, the run time says little, and a waiting rank leaves its core to others.
+    let scale_s = if case.is_oversubscribed() { mean_s + cost_s } else { case.run_s() };
+    if cost_s <= NOTABLE_SHARE * scale_s {
+        return None;
+    }
     let is_moving = moves(case) && figures.iterations.course.pattern != Some(Pattern::Static);
     let heavy = worst_ranks((0..).zip(case.useful_s()), mean_s);
     let excess = format!(
@@ -33,16 +38,19 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
         if heavy.len() == 1 { "computes" } else { "compute up to" },
         percent(static_s / mean_s)
     );
-    let cost = case.cost_in_words(cost_s);
+    let cost = match case.is_oversubscribed() {
+        true => format!("would cost {} with a core for each rank", seconds(cost_s)),
+        false => format!("costs {}", case.cost_in_words(cost_s)),
+    };
     let headline = match is_moving {
         true => {
-            format!("The work is uneven, and the heavy ranks change over time, which costs {cost}.")
+            format!("The work is uneven, and the heavy ranks change over time, which {cost}.")
         }
-        false => format!("The work is uneven: {excess}, which costs {cost}."),
+        false => format!("The work is uneven: {excess}, which {cost}."),
     };
 
     let mut evidence = Vec::new();
-    if moves(case) && case.notable(cost_s - static_s, NOTABLE_SHARE / 2.0).is_some() {
+    if moves(case) && cost_s - static_s >= NOTABLE_SHARE / 2.0 * scale_s {
         evidence.push(match static_s < 0.02 * mean_s {
             true => "The ranks' totals are even, and hide all of it.".to_owned(),
             false => format!("The totals show only {} of it: {excess}.", seconds(static_s)),
@@ -80,7 +88,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
 }
 
 /// The ranks that cause much of the imbalance while they are the heaviest, the most first.
-pub(super) fn often_heaviest(case: &Case) -> Vec<u32> {
+fn often_heaviest(case: &Case) -> Vec<u32> {
     let mut caused = caused_s(case, 0..case.figures.iterations.heaviest_rank.len());
     caused.sort_by(|a, b| b.1.total_cmp(&a.1));
     let most_s = caused.first().map_or(0.0, |(_, time_s)| *time_s);

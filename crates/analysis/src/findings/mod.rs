@@ -76,6 +76,15 @@ impl Case<'_> {
         (cost_s >= share * self.run_s()).then_some(cost_s)
     }
 
+    /// The same for a loss that ranks without a core would also show, unless that can explain it.
+    fn notable_beyond_cores(&self, cost_s: f64, share: f64) -> Option<f64> {
+        self.notable(cost_s, share.max(self.figures.trust.core_wait_share.unwrap_or(0.0)))
+    }
+
+    fn is_oversubscribed(&self) -> bool {
+        self.figures.trust.oversubscribed == Some(true)
+    }
+
     /// Such as "500 ms (25.0% of the run)".
     fn cost_in_words(&self, cost_s: f64) -> String {
         format!("{} ({} of the run)", seconds(cost_s), percent(cost_s / self.run_s()))

@@ -10,7 +10,8 @@ pub(super) const ID: &str = "noise";
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let iterations = &case.figures.iterations;
     iterations.course.pattern.filter(|_| !load_imbalance::moves(case))?;
-    let cost_s = case.notable(case.imbalance_s() - case.static_imbalance_s(), COMMON_LOSS_SHARE)?;
+    let cost_s = case
+        .notable_beyond_cores(case.imbalance_s() - case.static_imbalance_s(), COMMON_LOSS_SHARE)?;
     let changes = iterations.heaviest_rank.windows(2).filter(|pair| pair[0] != pair[1]).count();
     let changes = percent(changes as f64 / (iterations.heaviest_rank.len() - 1) as f64);
     let mut evidence =
@@ -35,11 +36,23 @@ mod tests {
 
     #[test]
     fn random_delays_are_not_taken_for_uneven_work() {
+        let found = findings(jittery());
+        assert_eq!((ids(&found), found[0].ranks.len()), (vec![super::ID], 0));
+    }
+
+    #[test]
+    fn a_busy_machine_is_a_warning_and_no_finding() {
+        assert_eq!(
+            findings(jittery().each_rank(|_, r| r.waits_for_core(rankle_trace::ms(250)))),
+            []
+        );
+    }
+
+    fn jittery() -> rankle_trace::TraceBuilder {
         let mut state = 1u64;
-        let found = findings(steps(16, |_, _| {
+        steps(16, |_, _| {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             10_000 + (state >> 33) % 5000
-        }));
-        assert_eq!((ids(&found), found[0].ranks.len()), (vec![super::ID], 0));
+        })
     }
 }

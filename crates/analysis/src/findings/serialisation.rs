@@ -9,7 +9,7 @@ pub(super) const ID: &str = "serialisation";
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let (figures, path) = (case.figures, case.figures.critical_path.as_ref()?);
     let heaviest_s = case.mean_useful_s() + case.imbalance_s();
-    let cost_s = case.notable(path.useful_s - heaviest_s, COMMON_LOSS_SHARE)?;
+    let cost_s = case.notable_beyond_cores(path.useful_s - heaviest_s, COMMON_LOSS_SHARE)?;
     // A chain of messages is what a program can change, and a collective only shows its end.
     let mut causes: Vec<_> =
         figures.waits.causes.iter().filter(|it| !it.is_file_io).take(3).collect();

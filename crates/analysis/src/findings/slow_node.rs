@@ -44,8 +44,8 @@ fn shared_cores(case: &Case, useful_s: &[f64], heavy: &[u32]) -> Option<Finding>
     let [heavy_wait_s, other_wait_s] = means(waits_s.collect::<Option<Vec<_>>>()?, heavy);
     let [heavy_s, other_s] = means((0..).zip(useful_s.iter().copied()), heavy);
     let is_explained = heavy_wait_s - other_wait_s >= 0.6 * (heavy_s - other_s);
-    let is_by_design = case.figures.trust.oversubscribed == Some(true);
-    (is_explained && !is_by_design).then(|| Finding {
+
+    (is_explained && !case.is_oversubscribed()).then(|| Finding {
         headline: format!(
             "Something else takes the core of {}, which costs {}.",
             ranks_in_words(heavy),

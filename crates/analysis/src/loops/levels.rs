@@ -18,6 +18,8 @@ const SAME_LEVEL_RATIO: f64 = 1.5;
 const FEW_TURNS: f64 = 9.5;
 /// An outer loop that does this part of the computation itself is more than an occasional step.
 const OWN_WORK_SHARE: f64 = 0.1;
+/// The same for one that has fewer turns than the steady loop within it.
+const MUCH_OWN_WORK_SHARE: f64 = 0.35;
 
 /// The loops of one count, over all ranks.
 #[derive(Clone, Copy, Default)]
@@ -126,7 +128,9 @@ fn judge(fine: &Level, coarse: &Level, all: &[Level]) -> Verdict {
     let is_multiple = (turns - turns.round()).abs() * coarse.count as f64 <= 1.0;
     let is_steady =
         coarse.regularity.two_commonest_share >= 0.8 || (is_multiple && turns < FEW_TURNS);
-    let works = fine.regularity.extra_share >= OWN_WORK_SHARE;
+    let is_rare = is_steady && turns > coarse.count as f64;
+    let works =
+        fine.regularity.extra_share >= if is_rare { MUCH_OWN_WORK_SHARE } else { OWN_WORK_SHARE };
     // Often only one rank writes.
     let mut alike = all.iter().filter(|level| level.count.abs_diff(coarse.count) <= 2);
     let writes_output = alike.any(|level| level.traits.writes_output);
