@@ -9,10 +9,10 @@ use crate::profile::{Parts, Plan, Profile};
 use crate::steps::Subject;
 use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
-use crate::waits::{Moment, WaitTally};
+use crate::waits::{Moment, Watch};
 use crate::{BadWindow, basic_figures, imbalance, summary};
 
-impl Listener for (WaitTally<'_>, MessageSketch<'_>) {
+impl<'scope, 'a: 'scope> Listener for (Watch<'scope, 'a>, MessageSketch<'_>) {
     type Note = Moment;
 
     #[inline]
@@ -33,10 +33,13 @@ pub(crate) fn figures(
 ) -> Result<(Figures, Tally), BadWindow> {
     let survey = Survey::of(subject, |done| progress(0.15 * done));
     let layout = Layout::new(subject, &survey);
-    let mut listener = (WaitTally::new(subject), MessageSketch::new(&layout));
-    let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
+    let (tally, judge, messages) = std::thread::scope(|scope| {
+        let mut listener = (Watch::new(subject, scope), MessageSketch::new(&layout));
+        let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
+        (tally, listener.0.finish(), listener.1)
+    });
     let (mut figures, spans) = basic_figures(subject, &tally)?;
-    let (waits, messages) = (listener.0.finish(&spans.by_rank), listener.1);
+    let waits = judge.finish(&spans.by_rank);
     let notes = &mut figures.notes;
     let run_s = figures.window.duration_s;
     if run_s == 0.0 {

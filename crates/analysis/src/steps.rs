@@ -79,7 +79,7 @@ impl Subject<'_> {
     pub fn walk(&self, rank: Rank, mut visitor: impl FnMut(&Step)) -> u64 {
         let work = self.spans.work(self.trace, rank);
         let (mut clock, mut stray_marks) = (BurstClock::starting_at(work.start), 0);
-        let mut cursor = self.trace.calls_from(rank, work.start);
+        let mut cursor = self.trace.calls_from(rank, work.start).with_first_actions();
         while let Some(call) = cursor.advance().filter(|call| call.start_ns <= work.end) {
             let meaning = self.codes.of(call.site);
             if call.thread == 0 {

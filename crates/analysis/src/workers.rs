@@ -32,9 +32,11 @@ pub(crate) fn for_each_rank<Sums: Send>(
         let others: Vec<_> =
             (1..threads.min(MAX_THREADS).min(ranks.len())).filter_map(start).collect();
         let own = take_turns(&mut progress);
-        let finish = |other: thread::ScopedJoinHandle<Sums>| {
-            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
+
         [own].into_iter().chain(others.into_iter().map(finish)).collect()
     })
+}
+
+pub(crate) fn finish<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

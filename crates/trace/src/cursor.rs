@@ -1,9 +1,9 @@
 //! Reads one rank's calls in the order of their starts, across its threads.
 
 use crate::clocks::ClockReader;
-use crate::format::calls::Decoder;
+use crate::format::calls::{Decoder, RawAction};
 use crate::trace::{Block, Streams};
-use crate::{ActionKind, Call, Rank, Trace};
+use crate::{Action, ActionKind, Call, Rank, SiteId, Trace};
 
 /// A stretch of one thread's calls that could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,11 +32,12 @@ struct Shared<'a> {
     streams: &'a Streams,
     gaps: Vec<Gap>,
     blocks_read: usize,
+    max_actions: usize,
 }
 
 struct ThreadCursor<'a> {
     blocks: std::slice::Iter<'a, Block>,
-    decoder: Decoder,
+    decoder: Decoder<Action>,
     clock: ClockReader<'a>,
     call: Call,
     has_call: bool,
@@ -53,16 +54,39 @@ impl<'a> Cursor<'a> {
             };
             let first = blocks.iter().rposition(starts_earlier).unwrap_or(0);
             let call = Call { thread, ..Call::default() };
-            let decoder = Decoder::default();
+            let decoder = Decoder::new(Vec::new());
             ThreadCursor { blocks: blocks[first..].iter(), decoder, clock, call, has_call: false }
         });
-        let shared = Shared { trace, rank, streams, gaps: Vec::new(), blocks_read: 0 };
+        let shared = Shared {
+            trace,
+            rank,
+            streams,
+            gaps: Vec::new(),
+            blocks_read: 0,
+            max_actions: usize::MAX,
+        };
         Self { shared, threads: threads.collect(), handed_out: None, started: false, start_ns }
     }
 
+    /// Gives each call with its first action only, which is quicker.
+    pub fn with_first_actions(mut self) -> Self {
+        self.shared.max_actions = 1;
+        self
+    }
+
     /// The next call, or `None` after the last.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Option<&Call> {
+        match (self.threads.len(), self.handed_out) {
+            (1, Some(_)) => {
+                let only = &mut self.threads[0];
+                only.step(&mut self.shared).then_some(&only.call)
+            }
+            _ => self.advance_any_thread(),
+        }
+    }
+
+    fn advance_any_thread(&mut self) -> Option<&Call> {
         if let Some(thread) = self.handed_out {
             self.threads[thread].step(&mut self.shared);
         } else if !self.started {
@@ -87,20 +111,30 @@ impl<'a> Cursor<'a> {
 }
 
 impl ThreadCursor<'_> {
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, shared: &mut Shared) -> bool {
         self.has_call = loop {
             let call = &mut self.call;
             call.actions.clear();
             call.team_ns.clear();
-            let decoded = self.decoder.next(|action| match action.kind {
-                ActionKind::ThreadWork => call.team_ns.push(action.request),
-                _ => {
-                    call.actions.push(shared.streams.translate(action, &shared.trace.communicators))
-                }
-            });
+            let Shared { streams, trace, max_actions, .. } = *shared;
+            let translate = |site, raw: Option<RawAction>| {
+                (streams.site(site).0, raw.map(|raw| streams.translate(raw, &trace.communicators)))
+            };
+            let decoded = self.decoder.next_as(
+                translate,
+                #[inline(always)]
+                |action, request| {
+                    if action.kind == ActionKind::ThreadWork {
+                        call.team_ns.push(request);
+                    } else if call.actions.len() < max_actions {
+                        call.actions
+                            .push(Action { request: (request != 0).then_some(request), ..*action });
+                    }
+                },
+            );
             if let Ok(Some(raw)) = decoded {
-                call.site = shared.streams.site(raw.site);
+                call.site = SiteId(raw.site);
                 call.start_ns = self.clock.ns(raw.start_ticks);
                 call.end_ns = self.clock.ns(raw.end_ticks).max(call.start_ns);
                 call.count = raw.count;
@@ -128,7 +162,7 @@ impl ThreadCursor<'_> {
 
     #[cold]
     fn load_block(&mut self, shared: &mut Shared) -> bool {
-        self.decoder = Decoder::default();
+        self.decoder = Decoder::new(Vec::new());
         let Some(block) = self.blocks.next() else { return false };
         shared.blocks_read += 1;
         match block.payload() {

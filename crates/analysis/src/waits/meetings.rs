@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
-use rankle_trace::{Action, CommId, Communicator, Rank, Trace};
+use rankle_trace::{CommId, Communicator, Rank, Trace};
 use rustc_hash::FxHashMap;
 
 use super::queue::Queue;
-use super::{Arrival, Moment};
-use crate::codes::{Needs, Role};
+use super::{Arrival, Delay, Entry, Moment};
+use crate::codes::Needs;
 use crate::figures::WaitKind;
 
 type MeetingKey = (CommId, u64);
@@ -43,32 +43,32 @@ impl<'a> Meetings<'a> {
         Self { trace, sizes, attended, open, requests, lacks_neighbours: false }
     }
 
-    pub fn enter(
-        &mut self,
-        action: &Action,
-        role: Role,
-        arrival: Arrival,
-        call: Moment,
-        queue: &mut Queue,
-    ) {
-        let Some(comm) = action.comm.filter(|comm| self.sizes[comm.0 as usize] > 1) else { return };
-        let number = self.attended.entry((comm, arrival.rank)).or_default();
+    /// Gives the meeting, and the rank's place among its members.
+    fn enter(&mut self, entry: &Entry) -> Option<(MeetingKey, usize)> {
+        let size = Some(self.sizes[entry.comm.0 as usize]).filter(|&size| size > 1)?;
+        let number = self.attended.entry((entry.comm, entry.arrival.rank)).or_default();
         *number += 1;
-        let (key, size) = ((comm, *number), self.sizes[comm.0 as usize]);
-        let needs = if let Role::Collective(needs) = role { needs } else { Needs::Unknown };
+        let key = (entry.comm, *number);
         let meeting = self.open.entry(key).or_insert_with(|| Meeting {
-            needs,
+            needs: entry.needs,
             root: None,
             members: Vec::with_capacity(size.min(64)),
             ended: 0,
         });
-        meeting.root = meeting.root.or(action.peer.rank());
-        meeting.members.push((arrival, None));
-        let place = meeting.members.len() - 1;
-        match action.request {
-            Some(request) => drop(self.requests.insert((arrival.rank, request), (key, place))),
-            None => self.leave(key, place, call, queue),
+        meeting.root = meeting.root.or(entry.root);
+        meeting.members.push((entry.arrival, None));
+        Some((key, meeting.members.len() - 1))
+    }
+
+    pub fn meet(&mut self, entry: &Entry, call: Moment, queue: &mut Queue) {
+        if let Some((key, place)) = self.enter(entry) {
+            self.leave(key, place, call, queue);
         }
+    }
+
+    pub fn start(&mut self, entry: &Entry, request: u64) {
+        let entered = self.enter(entry);
+        self.requests.extend(entered.map(|entered| ((entry.arrival.rank, request), entered)));
     }
 
     #[inline]
@@ -127,7 +127,7 @@ impl<'a> Meetings<'a> {
                     if is_clock_error { last } else { members[came.saturating_sub(1)].0 }
                 }
             };
-            queue.offer(WaitKind::Collective, own.rank, call, cause);
+            queue.add(Delay::certain(WaitKind::Collective, own.rank, call, cause));
         }
     }
 }
@@ -144,7 +144,7 @@ fn close_on_grid(comm: &Communicator, meeting: &Meeting, queue: &mut Queue) {
             let at = cell / stride % side;
             for next in [(at + 1) % side, (at + side - 1) % side] {
                 if let Some((neighbour, _)) = member(cell - at * stride + next * stride) {
-                    queue.offer_within(WaitKind::Collective, own.rank, *call, *neighbour);
+                    queue.add(Delay::possible(WaitKind::Collective, own.rank, *call, *neighbour));
                 }
             }
             stride *= side;

@@ -1,31 +1,24 @@
 //! Wait states, their causes, and the critical path, in the pass that matches messages.
 //!
-//! Messages and `meetings` give [`Delay`]s, in any order. `queue` puts them in the order of time
-//! and keeps the one that ends each wait. `blame` then charges each to its cause, and `path`
-//! extends the waiting rank's critical path.
+//! `watch` follows that pass, and tells a `judge` on another thread of each [`Event`]. From those
+//! and from `meetings` come [`Delay`]s, in any order. `queue` puts them in the order of time and
+//! keeps the one that ends each wait. `blame` then charges each to its cause, and `path` extends
+//! the waiting rank's critical path.
 
 mod blame;
+mod judge;
 mod meetings;
 mod path;
 mod queue;
+mod watch;
 
-use std::collections::hash_map::Entry;
-
-use rankle_trace::{ActionKind, Call, Message, Rank};
-use rustc_hash::FxHashMap;
+use rankle_trace::{CommId, Rank};
 
 pub(crate) use path::{Path, Segment};
+pub(crate) use watch::Watch;
 
-use crate::codes::{CodeId, Role};
-use crate::figures::{WaitKind, WaitMatrix, Waits};
-use crate::steps::{BurstClock, Subject};
-use blame::Blame;
-use meetings::Meetings;
-use path::Paths;
-use queue::Queue;
-
-/// A burst under this part of the one before is only the packing between two calls.
-const MINOR_BURST_RATIO: u64 = 16;
+use crate::codes::{CodeId, Needs};
+use crate::figures::WaitKind;
 
 /// A call, as one that may wait and as one that others may wait for.
 #[derive(Clone, Copy, Default)]
@@ -58,172 +51,43 @@ struct Delay {
     cause: Arrival,
 }
 
-#[derive(Clone, Copy, Default)]
-struct MainThread {
-    clock: BurstClock,
-    polling_ns: u64,
-    busy_with: CodeId,
-    /// How much that was. It fades with later computation, and with each call that may wait.
-    busy_ns: u64,
-    burst_ns: u64,
-}
-
-/// A non-blocking send, whose end and whose receive can be seen in either order.
-enum OpenSend {
-    Started,
-    Ended(Moment),
-    Received(Arrival),
-}
-
-pub(crate) struct WaitTally<'a> {
-    subject: Subject<'a>,
-    threads: Vec<MainThread>,
-    open_sends: Vec<FxHashMap<u64, OpenSend>>,
-    meetings: Meetings<'a>,
-    queue: Queue,
-    blame: Blame,
-    paths: Paths,
-}
-
-pub(crate) struct Outcome {
-    pub waits: Waits,
-    pub matrix: WaitMatrix,
-    pub path: Option<Path>,
-    /// Whether there were neighbourhood collectives whose neighbours are not known.
-    pub lacks_neighbours: bool,
-}
-
-impl<'a> WaitTally<'a> {
-    pub fn new(subject: Subject<'a>) -> Self {
-        let thread = |process: &Option<rankle_trace::Process>| MainThread {
-            clock: BurstClock::starting_at(process.as_ref().map_or(0, |it| it.init_end_ns)),
-            ..MainThread::default()
-        };
-        let processes = subject.trace.processes();
-        Self {
-            subject,
-            threads: processes.iter().map(thread).collect(),
-            open_sends: processes.iter().map(|_| FxHashMap::default()).collect(),
-            meetings: Meetings::new(subject.trace),
-            queue: Queue::new(processes.len()),
-            blame: Blame::new(processes.len()),
-            paths: Paths::new(subject),
-        }
-    }
-
-    /// Takes a rank's next call, before its messages.
+impl Delay {
+    /// For a call that needs the other rank. If that seems to come after its end, a clock is off.
     #[inline]
-    pub fn observe(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
-        if self.queue.is_due() {
-            self.settle(level_ns);
-        }
-        let meaning = self.subject.codes.of(call.site);
-        let (code, end_ns) = (meaning.code, call.end_ns);
-        let moment = match call.thread {
-            0 => self.threads[rank.index()].pass(call, meaning.role, code),
-            _ => Moment { from_ns: end_ns, end_ns, code, busy_with: code },
-        };
-        for action in &call.actions {
-            match (action.kind, action.request) {
-                (ActionKind::Send, Some(request)) => {
-                    self.open_sends[rank.index()].insert(request, OpenSend::Started);
-                }
-                (ActionKind::Complete | ActionKind::Cancel, Some(request)) => {
-                    self.end_request(rank, request, moment);
-                }
-                (ActionKind::Collective, _) => {
-                    let arrival =
-                        Arrival { rank, at_ns: call.start_ns, busy_with: moment.busy_with };
-                    self.meetings.enter(action, meaning.role, arrival, moment, &mut self.queue);
-                }
-                _ => {}
-            }
-        }
-        moment
+    fn certain(kind: WaitKind, waiter: Rank, call: Moment, cause: Arrival) -> Option<Self> {
+        Self::possible(kind, waiter, call, Arrival { at_ns: cause.at_ns.min(call.end_ns), ..cause })
     }
 
+    /// For a call that may not need the other rank, as when a message is buffered.
     #[inline]
-    fn end_request(&mut self, rank: Rank, request: u64, moment: Moment) {
-        let Entry::Occupied(mut send) = self.open_sends[rank.index()].entry(request) else {
-            return self.meetings.end_request(rank, request, moment, &mut self.queue);
-        };
-        if let OpenSend::Received(receiver) = send.insert(OpenSend::Ended(moment)) {
-            send.remove();
-            self.queue.offer_within(WaitKind::LateReceiver, rank, moment, receiver);
-        }
-    }
-
-    #[inline]
-    pub fn add_message(&mut self, message: &Message<Moment>) {
-        let (Some(from), Some(send)) = (message.from, &message.send) else { return };
-        let ends = message.to.zip(message.receive.as_ref());
-        let receiver = ends.map(|(rank, receive)| {
-            if receive.end_ns.is_some() {
-                let sender =
-                    Arrival { rank: from, at_ns: send.start_ns, busy_with: send.note.busy_with };
-                self.queue.offer(WaitKind::LateSender, rank, receive.end_note, sender);
-            }
-            Arrival { rank, at_ns: receive.posted_ns, busy_with: receive.posted_note.busy_with }
-        });
-        let receiver = receiver.filter(|receiver| receiver.at_ns > send.start_ns);
-        let open_sends = &mut self.open_sends[from.index()];
-        let ended = match send.request.map(|request| (request, open_sends.remove(&request))) {
-            None => send.note,
-            Some((_, Some(OpenSend::Ended(moment)))) => moment,
-            Some((request, _)) => {
-                return open_sends.extend(receiver.map(|it| (request, OpenSend::Received(it))));
-            }
-        };
-        if let Some(receiver) = receiver {
-            self.queue.offer_within(WaitKind::LateReceiver, from, ended, receiver);
-        }
-    }
-
-    fn settle(&mut self, level_ns: u64) {
-        let spans = &self.subject.spans.by_rank;
-        self.queue.release(level_ns, |delay| {
-            let span = &spans[delay.waiter.index()];
-            if self.blame.charge(delay, span) && delay.cause.at_ns <= span.end {
-                self.paths.hand_over(delay.cause, delay.waiter);
-            }
-        });
-    }
-
-    /// `spans` are those of the pass, ended with their ranks.
-    pub fn finish(mut self, spans: &[std::ops::Range<u64>]) -> Outcome {
-        self.meetings.finish(&mut self.queue);
-        self.settle(u64::MAX);
-        let (waits, matrix) = self.blame.figures(self.subject);
-        let lacks_neighbours = self.meetings.lacks_neighbours;
-        Outcome { waits, matrix, path: self.paths.finish(spans), lacks_neighbours }
+    fn possible(kind: WaitKind, waiter: Rank, call: Moment, cause: Arrival) -> Option<Self> {
+        let Moment { from_ns, end_ns, code, .. } = call;
+        (from_ns < cause.at_ns && cause.at_ns <= end_ns && cause.rank != waiter).then_some(Self {
+            kind,
+            waiter,
+            code,
+            from_ns,
+            end_ns,
+            cause,
+        })
     }
 }
 
-impl MainThread {
-    #[inline]
-    fn pass(&mut self, call: &Call, role: Role, code: CodeId) -> Moment {
-        self.burst_ns += self.clock.pass(call);
-        if !matches!(role, Role::Mark(_)) {
-            let burst_ns = std::mem::take(&mut self.burst_ns);
-            let work_ns =
-                if role.is_io() { burst_ns.saturating_add(call.busy_ns) } else { burst_ns };
-            self.busy_ns = self.busy_ns.saturating_sub(work_ns);
-            if work_ns >= self.busy_ns / MINOR_BURST_RATIO {
-                (self.busy_with, self.busy_ns) = (code, work_ns);
-            }
-        }
-        let from_ns = call.start_ns.saturating_sub(self.polling_ns);
-        match role {
-            Role::Mark(_) => {}
-            Role::Probe | Role::Completion if role == Role::Probe || call.actions.is_empty() => {
-                self.polling_ns = self.polling_ns.saturating_add(call.busy_ns);
-            }
-            _ => {
-                self.polling_ns = 0;
-                let only_starts = call.actions.iter().all(|action| action.request.is_some());
-                self.busy_ns >>= u32::from(role == Role::Completion || !only_starts);
-            }
-        }
-        Moment { from_ns, end_ns: call.end_ns, code, busy_with: self.busy_with }
-    }
+/// A rank starts a collective.
+struct Entry {
+    comm: CommId,
+    needs: Needs,
+    root: Option<Rank>,
+    arrival: Arrival,
+}
+
+/// The numbers are requests.
+enum Event {
+    Delayed(Delay),
+    SendStarted(Rank, u64),
+    /// With the receiver, if it came after the send began.
+    SendReceived(Rank, u64, Option<Arrival>),
+    RequestEnded(Rank, u64, Moment),
+    Met(Entry, Moment),
+    MeetingStarted(Entry, u64),
 }

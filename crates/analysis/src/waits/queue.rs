@@ -1,8 +1,6 @@
 //! Puts delays in the order of time, and keeps only the one that ends each call's wait.
 
-use rankle_trace::Rank;
-
-use super::{Arrival, Delay, Moment};
+use super::Delay;
 use crate::figures::WaitKind;
 
 const MIN_BATCH: usize = 2048;
@@ -20,24 +18,9 @@ impl Queue {
         Self { delays: Vec::new(), due_at: MIN_BATCH + ranks, delayed_ns: vec![[0; 2]; ranks] }
     }
 
-    /// For a call that needs the other rank. If that seems to come after its end, a clock is off.
     #[inline]
-    pub fn offer(&mut self, kind: WaitKind, waiter: Rank, call: Moment, cause: Arrival) {
-        self.offer_within(
-            kind,
-            waiter,
-            call,
-            Arrival { at_ns: cause.at_ns.min(call.end_ns), ..cause },
-        );
-    }
-
-    /// For a call that may not need the other rank, as when a message is buffered.
-    #[inline]
-    pub fn offer_within(&mut self, kind: WaitKind, waiter: Rank, call: Moment, cause: Arrival) {
-        let Moment { from_ns, end_ns, code, .. } = call;
-        if from_ns < cause.at_ns && cause.at_ns <= end_ns && cause.rank != waiter {
-            self.delays.push(Delay { kind, waiter, code, from_ns, end_ns, cause });
-        }
+    pub fn add(&mut self, delay: Option<Delay>) {
+        self.delays.extend(delay);
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+pub use super::decoder::{Decoder, Malformed};
 use crate::ActionKind;
 
 /// The peer of an action that has none.
@@ -14,10 +15,10 @@ pub const ANY_PEER: i32 = -2;
 /// The tag of a receive for any tag, and of an action without a message.
 pub const NO_TAG: i32 = -1;
 
-const KIND_MASK: u8 = 0x1f;
-const HAS_REQUEST: u8 = 0x20;
-const MORE_ACTIONS: u8 = 0x40;
-const MERGED_POLLS: u8 = 0x80;
+pub(super) const KIND_MASK: u8 = 0x1f;
+pub(super) const HAS_REQUEST: u8 = 0x20;
+pub(super) const MORE_ACTIONS: u8 = 0x40;
+pub(super) const MERGED_POLLS: u8 = 0x80;
 
 /// An action in its process's own terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,117 +240,4 @@ fn definition_of(signature: Signature) -> Vec<u8> {
         put(&mut bytes, signature.bytes);
     }
     bytes
-}
-
-/// A block's bytes are not calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Malformed;
-
-/// Reads the calls of one block.
-#[derive(Default)]
-pub struct Decoder {
-    payload: Vec<u8>,
-    position: usize,
-    /// Flags, site and action.
-    signatures: Vec<(u8, u32, Option<RawAction>)>,
-    last_end_ticks: u64,
-    last_request: u64,
-}
-
-impl Decoder {
-    /// Starts at the block's first call.
-    pub fn new(payload: Vec<u8>) -> Self {
-        Self { payload, ..Self::default() }
-    }
-
-    /// When a block's first call starts, or 0 if it has none.
-    pub fn first_ticks(block: &[u8]) -> u64 {
-        const MAX_HEAD_BYTES: usize = 64;
-        let mut head = Self::new(block[..block.len().min(MAX_HEAD_BYTES)].to_vec());
-        head.take_action(&mut |_| {}).and_then(|_| head.take_signed()).unwrap_or(0) as u64
-    }
-
-    /// The next call, whose actions go to `on_action`, or `None` at the block's end.
-    #[inline]
-    pub fn next(&mut self, on_action: impl FnMut(RawAction)) -> Result<Option<RawCall>, Malformed> {
-        if self.position == self.payload.len() {
-            return Ok(None);
-        }
-        self.take_call(on_action).map(Some).ok_or(Malformed)
-    }
-
-    #[inline]
-    fn take_call(&mut self, mut on_action: impl FnMut(RawAction)) -> Option<RawCall> {
-        let (mut flags, site) = self.take_action(&mut on_action)?;
-        let start_ticks = self.last_end_ticks.wrapping_add_signed(self.take_signed()?);
-        let span_ticks = self.take()?;
-        let end_ticks = start_ticks.checked_add(span_ticks)?;
-        self.last_end_ticks = end_ticks;
-        let (count, busy_ticks) =
-            if flags & MERGED_POLLS != 0 { (self.take()?, self.take()?) } else { (1, span_ticks) };
-        while flags & MORE_ACTIONS != 0 {
-            (flags, _) = self.take_action(&mut on_action)?;
-        }
-        Some(RawCall { site, start_ticks, end_ticks, count, busy_ticks })
-    }
-
-    #[inline(always)]
-    fn take_action(&mut self, on_action: &mut impl FnMut(RawAction)) -> Option<(u8, u32)> {
-        let id = self.take()? as usize;
-        if id == self.signatures.len() {
-            self.take_definition()?;
-        }
-        let (flags, site, action) = *self.signatures.get(id)?;
-        if let Some(mut action) = action {
-            if flags & HAS_REQUEST != 0 {
-                self.last_request = self.last_request.wrapping_add_signed(self.take_signed()?);
-                action.request = self.last_request;
-            }
-            on_action(action);
-        }
-        Some((flags, site))
-    }
-
-    fn take_definition(&mut self) -> Option<()> {
-        let flags = self.take_byte()?;
-        let site = self.take()?.try_into().ok()?;
-        let action = match flags & KIND_MASK {
-            0 => None,
-            code => Some(RawAction {
-                kind: ActionKind::from_code(code)?,
-                comm: self.take()?.try_into().ok()?,
-                peer: self.take_signed()?.try_into().ok()?,
-                tag: self.take_signed()?.try_into().ok()?,
-                bytes: self.take()?,
-                request: 0,
-            }),
-        };
-        self.signatures.push((flags, site, action));
-        Some(())
-    }
-
-    #[inline(always)]
-    fn take_byte(&mut self) -> Option<u8> {
-        let byte = *self.payload.get(self.position)?;
-        self.position += 1;
-        Some(byte)
-    }
-
-    #[inline(always)]
-    fn take(&mut self) -> Option<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.take_byte()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
-    #[inline(always)]
-    fn take_signed(&mut self) -> Option<i64> {
-        self.take().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
-    }
 }

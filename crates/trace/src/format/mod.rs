@@ -5,6 +5,7 @@
 //! file; the block being filled lies in a [`live`] file.
 
 pub mod calls;
+mod decoder;
 pub mod definitions;
 pub mod events;
 pub mod frame;

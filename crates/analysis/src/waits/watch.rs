@@ -1,0 +1,177 @@
+//! Follows the calls and messages, and passes on what may bear on a wait.
+
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use rankle_trace::{ActionKind, Call, Message, Process, Rank};
+
+use super::judge::Judge;
+use super::{Arrival, Delay, Entry, Event, Moment};
+use crate::codes::{CodeId, Needs, Role};
+use crate::figures::WaitKind;
+use crate::steps::{BurstClock, Subject};
+use crate::workers::finish;
+
+/// A burst under this part of the one before is only the packing between two calls.
+const MINOR_BURST_RATIO: u64 = 16;
+const BATCH_EVENTS: usize = 2048;
+/// The judge sorts now and then, and these bridge that time.
+const BATCHES_AHEAD: usize = 256;
+
+enum Court<'scope, 'a> {
+    Thread(SyncSender<(Vec<Event>, u64)>, ScopedJoinHandle<'scope, Judge<'a>>),
+    /// No thread could be started.
+    Here(Box<Judge<'a>>),
+}
+
+pub(crate) struct Watch<'scope, 'a> {
+    subject: Subject<'a>,
+    threads: Vec<MainThread>,
+    events: Vec<Event>,
+    court: Court<'scope, 'a>,
+}
+
+impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
+    pub fn new(subject: Subject<'a>, scope: &'scope Scope<'scope, '_>) -> Self {
+        let (sender, batches) = sync_channel(BATCHES_AHEAD);
+        let started = thread::Builder::new().spawn_scoped(scope, move || {
+            let mut judge = Judge::new(subject);
+            batches.into_iter().for_each(|batch| judge.hear(batch));
+            judge
+        });
+        let court = match started {
+            Ok(thread) => Court::Thread(sender, thread),
+            Err(_) => Court::Here(Box::new(Judge::new(subject))),
+        };
+        let thread = |process: &Option<Process>| MainThread {
+            clock: BurstClock::starting_at(process.as_ref().map_or(0, |it| it.init_end_ns)),
+            ..MainThread::default()
+        };
+        let threads = subject.trace.processes().iter().map(thread).collect();
+        Self { subject, threads, events: Vec::new(), court }
+    }
+
+    /// Takes a rank's next call, before its messages.
+    #[inline]
+    pub fn observe(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
+        if self.events.len() >= BATCH_EVENTS {
+            self.pass_on(level_ns);
+        }
+        let meaning = self.subject.codes.of(call.site);
+        let (code, end_ns) = (meaning.code, call.end_ns);
+        let moment = match call.thread {
+            0 => self.threads[rank.index()].pass(call, meaning.role, code),
+            _ => Moment { from_ns: end_ns, end_ns, code, busy_with: code },
+        };
+        for action in &call.actions {
+            self.events.push(match (action.kind, action.request, action.comm) {
+                (ActionKind::Send, Some(request), _) => Event::SendStarted(rank, request),
+                (ActionKind::Complete | ActionKind::Cancel, Some(request), _) => {
+                    Event::RequestEnded(rank, request, moment)
+                }
+                (ActionKind::Collective, request, Some(comm)) => {
+                    let needs =
+                        if let Role::Collective(it) = meaning.role { it } else { Needs::Unknown };
+                    let arrival =
+                        Arrival { rank, at_ns: call.start_ns, busy_with: moment.busy_with };
+                    let entry = Entry { comm, needs, root: action.peer.rank(), arrival };
+                    match request {
+                        Some(request) => Event::MeetingStarted(entry, request),
+                        None => Event::Met(entry, moment),
+                    }
+                }
+                _ => continue,
+            });
+        }
+        moment
+    }
+
+    #[inline]
+    pub fn add_message(&mut self, message: &Message<Moment>) {
+        let (Some(from), Some(send)) = (message.from, &message.send) else { return };
+        let mut receiver = None;
+        if let (Some(rank), Some(receive)) = (message.to, &message.receive) {
+            let sender =
+                Arrival { rank: from, at_ns: send.start_ns, busy_with: send.note.busy_with };
+            if receive.end_ns.is_some() {
+                self.add(Delay::certain(WaitKind::LateSender, rank, receive.end_note, sender));
+            }
+            let (at_ns, busy_with) = (receive.posted_ns, receive.posted_note.busy_with);
+            receiver = (at_ns > send.start_ns).then_some(Arrival { rank, at_ns, busy_with });
+        }
+        match send.request {
+            Some(request) => self.events.push(Event::SendReceived(from, request, receiver)),
+            None => self.add(
+                receiver
+                    .and_then(|it| Delay::possible(WaitKind::LateReceiver, from, send.note, it)),
+            ),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, delay: Option<Delay>) {
+        if let Some(delay) = delay {
+            self.events.push(Event::Delayed(delay));
+        }
+    }
+
+    fn pass_on(&mut self, level_ns: u64) {
+        let batch =
+            (std::mem::replace(&mut self.events, Vec::with_capacity(BATCH_EVENTS + 64)), level_ns);
+        match &mut self.court {
+            // If the judge has panicked, `finish` passes that on.
+            Court::Thread(sender, _) => drop(sender.send(batch)),
+            Court::Here(judge) => judge.hear(batch),
+        }
+    }
+
+    pub fn finish(mut self) -> Judge<'a> {
+        self.pass_on(0);
+        match self.court {
+            Court::Thread(sender, thread) => {
+                drop(sender);
+                finish(thread)
+            }
+            Court::Here(judge) => *judge,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct MainThread {
+    clock: BurstClock,
+    polling_ns: u64,
+    busy_with: CodeId,
+    /// How much that was. It fades with later computation, and with each call that may wait.
+    busy_ns: u64,
+    burst_ns: u64,
+}
+
+impl MainThread {
+    #[inline]
+    fn pass(&mut self, call: &Call, role: Role, code: CodeId) -> Moment {
+        self.burst_ns += self.clock.pass(call);
+        if !matches!(role, Role::Mark(_)) {
+            let burst_ns = std::mem::take(&mut self.burst_ns);
+            let work_ns =
+                if role.is_io() { burst_ns.saturating_add(call.busy_ns) } else { burst_ns };
+            self.busy_ns = self.busy_ns.saturating_sub(work_ns);
+            if work_ns >= self.busy_ns / MINOR_BURST_RATIO {
+                (self.busy_with, self.busy_ns) = (code, work_ns);
+            }
+        }
+        let from_ns = call.start_ns.saturating_sub(self.polling_ns);
+        match role {
+            Role::Mark(_) => {}
+            Role::Probe | Role::Completion if role == Role::Probe || call.actions.is_empty() => {
+                self.polling_ns = self.polling_ns.saturating_add(call.busy_ns);
+            }
+            _ => {
+                self.polling_ns = 0;
+                let only_starts = call.actions.iter().all(|action| action.request.is_some());
+                self.busy_ns >>= u32::from(role == Role::Completion || !only_starts);
+            }
+        }
+        Moment { from_ns, end_ns: call.end_ns, code, busy_with: self.busy_with }
+    }
+}
