@@ -8,6 +8,7 @@ mod support;
 
 mod applications;
 mod calls;
+mod causes;
 mod checkpoint;
 mod commands;
 mod damage;

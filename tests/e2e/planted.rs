@@ -18,7 +18,9 @@ fn check(lab: &Lab, mpi: &Mpi, mode: &str, expected: [f64; 3], more: impl Fn(&Re
     let job = mpi.launch(2, argv![lab.planted(mpi), mode]);
     retry(|| {
         let report = lab.record_whole(&job);
+        report.assert("iterations.count", json!(100));
         report.assert_near("window.duration_s", run_time_s, 0.08 * run_time_s);
+        report.assert_near("critical_path.useful_s", run_time_s, 0.08 * run_time_s);
         for (name, value) in [
             ("load_balance", load_balance),
             ("communication", communication),
@@ -42,6 +44,14 @@ pub fn check_imbalance(lab: &Lab, mpi: &Mpi) {
         assert_eq!(site["source"], place_of(PLANTED, "MPI_Allreduce("));
         assert_eq!(site["function"], "sum");
         assert_contains(&report.get("summary").to_string().to_lowercase(), "rank 1");
+        report.assert_near("waits.collective_s", 1.0, 0.15);
+        report.assert_near("waits.waited_s.0", 1.0, 0.15);
+        report.assert_near("waits.caused_s.1", 1.0, 0.15);
+        report.assert("iterations.pattern", json!("static"));
+        assert_eq!(report.findings(), ["load-imbalance"]);
+        report.assert("findings.0.ranks", json!([1]));
+        report.assert("findings.0.source", site["source"].clone());
+        report.assert_near("findings.0.cost_s", 0.5, 0.08);
     });
 }
 
@@ -54,6 +64,7 @@ fn balanced() {
             report.assert("trust.clock_error_s", json!(0.0));
             report.assert("trust.unseen_libraries", json!([]));
             report.assert("trust.oversubscribed", json!(false));
+            report.assert("findings", json!([]));
         });
     }
 }
@@ -72,6 +83,12 @@ fn moving() {
     for mpi in mpis() {
         check(&lab, mpi, "moving", [2.0, 1.0, 0.75], |report| {
             report.assert_near("load.mean_useful_s", 1.5, 0.1);
+            assert!((report.median("iterations.percent_imbalance") - 1.0 / 3.0).abs() < 0.02);
+            let heaviest = report.list("iterations.heaviest_rank").iter().zip(0..);
+            assert!(heaviest.filter(|(rank, step)| **rank == json!(step / 50)).count() >= 95);
+            report.assert("iterations.pattern", json!("moving"));
+            assert_eq!(report.findings(), ["load-imbalance"]);
+            report.assert_near("findings.0.cost_s", 0.5, 0.08);
         });
     }
 }
@@ -82,6 +99,10 @@ fn serial() {
     for mpi in mpis() {
         check(&lab, mpi, "serial", [2.0, 1.0, 0.5], |report| {
             report.assert_near("mpi.calls.MPI_Recv.time_s", 1.0, 0.15);
+            report.assert_near("waits.late_sender_s", 1.0, 0.15);
+            assert!(report.median("iterations.percent_imbalance") < 0.02);
+            assert_eq!(report.findings(), ["serialisation", "late-sender"]);
+            report.assert("findings.0.source", json!(place_of(PLANTED, "MPI_Recv(&token")));
             assert_eq!(report.matrix(), [((0, 1), (100, 100))].into());
         });
     }
@@ -169,6 +190,7 @@ fn killed_keeps_all_99_iterations() {
         retry(|| {
             let report = record_killed(&lab, mpi, 100);
             assert_eq!(report.count("MPI_Allreduce"), 2 * 99);
+            report.assert("iterations.count", json!(99));
             let last = json!({"call": "MPI_Allreduce", "inside": false, "source": source});
             report.assert_last_call(1, last);
             report.assert_last_call(0, json!({"call": "MPI_Allreduce", "source": source}));

@@ -27,7 +27,7 @@ mod waits;
 mod window;
 mod workers;
 
-use rankle_trace::{Ending, Trace};
+use rankle_trace::{Ending, SiteKind, Trace};
 
 use codes::Codes;
 use figures::{Figures, LastCall, Run, SCHEMA};
@@ -132,7 +132,11 @@ fn last_calls(trace: &Trace) -> Vec<LastCall> {
         let Some(last) = last else { return Some(unknown) };
         let site = &trace.sites()[last.site.index()];
         Some(LastCall {
-            call: Some(site.call.clone()),
+            call: Some(match site.kind {
+                SiteKind::RegionBegin => format!("rankle_region_begin({})", site.call),
+                SiteKind::RegionEnd => format!("rankle_region_end({})", site.call),
+                _ => site.call.clone(),
+            }),
             inside: last.inside,
             place: place::of(site),
             peer: last.peer.rank().map(|peer| peer.0),

@@ -65,6 +65,18 @@ impl Report {
         site.unwrap_or_else(|| panic!("no {function} in {sites:?}"))
     }
 
+    /// The findings' ids, in order.
+    pub fn findings(&self) -> Vec<&str> {
+        self.list("findings").iter().map(|finding| finding["id"].as_str().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn median(&self, path: &str) -> f64 {
+        let mut values: Vec<_> = self.list(path).iter().map(|it| it.as_f64().unwrap()).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2]
+    }
+
     /// Count and bytes of messages by sender and receiver.
     pub fn matrix(&self) -> BTreeMap<(u64, u64), (u64, u64)> {
         let cells = self.list("messages.matrix.cells").iter();
