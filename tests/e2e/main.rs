@@ -12,6 +12,7 @@ mod causes;
 mod checkpoint;
 mod commands;
 mod damage;
+mod diff;
 mod disks;
 mod endings;
 mod files;

@@ -8,6 +8,7 @@
 
 mod calls;
 mod codes;
+pub mod diff;
 mod explain;
 pub mod figures;
 mod findings;

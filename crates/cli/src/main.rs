@@ -24,6 +24,7 @@ Examples:
   rankle record -- mpirun -n 4 ./app     record a job and print its verdict
   srun rankle record -o run -- ./app     the same inside a launcher; then:
   rankle report run                      print the verdict of a recorded run
+  rankle diff before after               say what changed between two runs
   rankle checkpoint save store restart/  keep a version of restart files
   rankle demo                            try it on an earthquake simulation";
 
@@ -39,6 +40,7 @@ struct Arguments {
 enum Command {
     Record(commands::record::Record),
     Report(commands::report::Report),
+    Diff(commands::diff::Diff),
     Bench(commands::bench::Bench),
     Checkpoint(commands::checkpoint::Checkpoint),
     Flags(commands::flags::Flags),
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Record(record) => record.run(),
         Command::Report(report) => report.run(),
+        Command::Diff(diff) => diff.run(),
         Command::Bench(bench) => bench.run(),
         Command::Checkpoint(checkpoint) => checkpoint.run(),
         Command::Flags(flags) => flags.run(),

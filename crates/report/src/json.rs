@@ -1,12 +1,22 @@
 //! The figures as JSON.
 
+use rankle_analysis::diff::Diff;
 use rankle_analysis::figures::Figures;
 
 use crate::text::is_hidden;
 
 /// One JSON object, indented. Strings keep their exact value, yet are safe to print.
 pub fn json(figures: &Figures) -> String {
-    let json = serde_json::to_string_pretty(figures).expect("figures have only string keys");
+    printable(serde_json::to_string_pretty(figures))
+}
+
+/// A comparison, in the manner of [`json`].
+pub fn diff_json(diff: &Diff) -> String {
+    printable(serde_json::to_string_pretty(diff))
+}
+
+fn printable(json: serde_json::Result<String>) -> String {
+    let json = json.expect("figures have only string keys");
     // serde_json escapes the ASCII controls but for DEL, and nothing beyond.
     escape(&json, |character| character != '\n' && is_hidden(character)) + "\n"
 }

@@ -13,6 +13,6 @@ mod text;
 mod trust;
 
 pub use html::html;
-pub use json::json;
-pub use terminal::terminal;
+pub use json::{diff_json, json};
+pub use terminal::{diff_terminal, terminal};
 pub use text::plain_text;

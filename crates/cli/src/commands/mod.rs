@@ -4,6 +4,7 @@ pub mod bench;
 pub mod checkpoint;
 pub mod completions;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 pub mod flags;
 pub mod record;

@@ -1,6 +1,7 @@
 //! The verdict on one screen.
 
 mod causes;
+mod diff;
 mod messages;
 mod mpi_time;
 mod overview;
@@ -9,6 +10,7 @@ mod screen;
 use rankle_analysis::figures::Figures;
 
 use crate::last_calls;
+pub use diff::diff_terminal;
 use screen::Screen;
 
 const MAX_LINES: usize = 40;

@@ -1,5 +1,6 @@
 //! The three forms of a report, on made-up figures. `tests/page` opens the page in a browser.
 
+mod diff;
 mod runs;
 
 use rankle_analysis::figures::Figures;

@@ -1,0 +1,130 @@
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use rankle_analysis::WindowChoice;
+use rankle_analysis::diff::{BadRuns, NamedRun, Outcome, compare};
+use rankle_trace::folder::RunFolder;
+
+use crate::messages::{self, problem};
+use crate::{CHECK_FAILED, reading};
+
+const SIDE_HELP: &str =
+    "give a run folder, a folder that holds run folders, or a list such as run1,run2,run3";
+
+/// Say what changed between two runs, or two sets of repeats
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The baseline: a run folder, a folder of repeats, or a list such as run1,run2,run3
+    before: PathBuf,
+    /// The run or the repeats to judge, given in the same way
+    after: PathBuf,
+    /// Print the comparison as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Exit with 1 if AFTER is slower by more than this and beyond noise, or did not finish
+    #[arg(long, value_name = "PERCENT", value_parser = ratio_of_percent, allow_hyphen_values = true)]
+    fail_above: Option<f64>,
+    /// The part of each run to judge, in seconds from its first event
+    #[arg(long, value_name = "mpi|whole|START:END", default_value = "mpi")]
+    window: WindowChoice,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<ExitCode> {
+        // Both are looked up first, since reading a side can take long.
+        let (before, after) = (folders(&self.before)?, folders(&self.after)?);
+        let before = read(&before, self.window).context("BEFORE")?;
+        let after = read(&after, self.window).context("AFTER")?;
+        let diff = compare(&before, &after, self.window, self.fail_above).map_err(explain)?;
+        let outcome = diff.gate.as_ref().map(|gate| (gate.outcome, &gate.reason));
+        if self.json {
+            diff.warnings.iter().for_each(|warning| messages::warning(warning));
+            match outcome {
+                Some((Outcome::Failed, why)) => messages::note(&format!("gate failed: {why}")),
+                Some((Outcome::Undecided, why)) => messages::warning(why),
+                _ => {}
+            }
+            messages::print(&rankle_report::diff_json(&diff))?;
+        } else {
+            messages::print(&rankle_report::diff_terminal(&diff, messages::columns()))?;
+        }
+        Ok(match outcome {
+            Some((Outcome::Failed, _)) => ExitCode::from(CHECK_FAILED),
+            _ => ExitCode::SUCCESS,
+        })
+    }
+}
+
+fn ratio_of_percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
+    let percent = number.filter(|percent| percent.is_finite() && *percent >= 0.0);
+    percent.map(|it| it / 100.0).ok_or("expected a percentage of 0 or more, such as 5 or 2.5%")
+}
+
+fn explain(error: BadRuns) -> anyhow::Error {
+    let help = match error {
+        BadRuns::NoRun => SIDE_HELP,
+        BadRuns::Mixed(_) => "give each side only runs of one program on one number of ranks",
+        BadRuns::NoTime(_) => "try --window whole",
+        BadRuns::NoBaseline(_) => "record it again, or leave that run out",
+        BadRuns::NoIteration => "leave out the window's END, or widen the window",
+    };
+    problem(error, help)
+}
+
+/// The runs of one side. A path that exists is never split at its commas.
+fn folders(side: &Path) -> Result<Vec<RunFolder>> {
+    let mut paths = vec![side];
+    if !side.exists() {
+        let parts = side.as_os_str().as_bytes().split(|&byte| byte == b',');
+        let parts = parts.map(<[u8]>::trim_ascii).filter(|part| !part.is_empty());
+        paths = parts.map(|part| Path::new(OsStr::from_bytes(part))).collect();
+    }
+    let (mut folders, mut seen) = (Vec::new(), Vec::new());
+    for path in paths {
+        for folder in runs_at(path)? {
+            // A run that counted twice would make the repeats seem to agree.
+            let real = folder.path().canonicalize()?;
+            if seen.contains(&real) {
+                let what = format!("{} is given twice on one side", folder.path().display());
+                return Err(problem(what, "give each repeat once"));
+            }
+            seen.push(real);
+            folders.push(folder);
+        }
+    }
+    Ok(folders)
+}
+
+fn runs_at(path: &Path) -> Result<Vec<RunFolder>> {
+    let is_run = |folder: &RunFolder| folder.manifest().is_some() || folder.has_recordings();
+    let folder = RunFolder::around(path.into());
+    if is_run(&folder) {
+        return Ok(vec![folder]);
+    }
+    let entries = fs::read_dir(path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let entries = entries
+        .map_err(|error| problem(format!("cannot read {}: {error}", path.display()), SIDE_HELP))?;
+    let mut runs = Vec::from_iter(entries.iter().map(|entry| RunFolder::new(entry.path())));
+    runs.retain(is_run);
+    runs.sort_by(|a, b| a.path().cmp(b.path()));
+    if runs.is_empty() {
+        let what = format!("{} is not a run folder, and holds none", path.display());
+        return Err(problem(what, SIDE_HELP));
+    }
+    Ok(runs)
+}
+
+fn read(folders: &[RunFolder], window: WindowChoice) -> Result<Vec<NamedRun>> {
+    let read = |folder: &RunFolder| {
+        let mut figures = reading::figures(folder, window)?;
+        // They are most of the memory that a run takes, and only the page needs them.
+        figures.charts = Default::default();
+        Ok(NamedRun { name: reading::shown(folder.path()).display().to_string(), figures })
+    };
+    folders.iter().map(read).collect()
+}
