@@ -12,6 +12,8 @@ use crate::units::{percent, seconds};
 const FLOOR_SHARE: f64 = 0.015;
 /// and at least this, since the scheduler can hold up any run.
 const FLOOR_S: f64 = 0.001;
+/// The time that a run waits for a core is taken to vary by this part, which adds to the floor.
+const CORE_WAIT_SHARE: f64 = 0.1;
 /// A part of the run gets its share of the floor's variance, and this share more: the smallest
 /// wait takes up the noise of the computation around it.
 const SPILL_SHARE: f64 = 0.1;
@@ -139,7 +141,9 @@ fn of_single_run(unit: Unit, value: f64, run: &Figures, seen: Variance) -> Varia
         Unit::Count | Unit::Polls => return Variance::default(),
     };
     let share = (time_s / run_s + SPILL_SHARE).clamp(SPILL_SHARE, 1.0);
-    let floor = Variance::known((FLOOR_SHARE * run_s).max(FLOOR_S).powi(2) * share);
+    let crowding_s = CORE_WAIT_SHARE * run.trust.core_wait_share.unwrap_or(0.0) * run_s;
+    let floor_s = (FLOOR_SHARE * run_s).max(FLOOR_S).hypot(crowding_s);
+    let floor = Variance::known(floor_s.powi(2) * share);
     [floor, seen].into_iter().sum::<Variance>().scaled(per_second)
 }
 
@@ -170,7 +174,7 @@ fn in_loop(sides: [&[&Figures]; 2]) -> Option<Variance> {
     known.reduce(|a, b| [a, b].into_iter().sum())
 }
 
-/// Waits that both sides have alike are part of the setting.
+/// Waits that both sides have alike shift neither.
 fn core_wait_s(sides: [&[&Figures]; 2]) -> f64 {
     let [old, new] = sides.map(|runs| {
         let over =

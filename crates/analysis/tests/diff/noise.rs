@@ -124,5 +124,11 @@ fn without_a_loop_the_floor_and_the_waits_for_a_core_decide() {
     crowded.figures.trust.core_wait_share = Some(0.2 / 1.2);
     assert_eq!(diff(lasting(1.0), crowded.clone()).verdict, Verdict::Noise);
     assert_eq!(diff(crowded, lasting(1.32)).verdict, Verdict::Slower);
+    let [before, after] = [1.0, 1.1].map(|run_s| {
+        let mut run = lasting(run_s);
+        run.figures.trust.core_wait_share = Some(0.75);
+        run
+    });
+    assert_eq!(diff(before, after).verdict, Verdict::Noise);
     assert_eq!(diff(lasting(0.0001), lasting(0.0003)).verdict, Verdict::Noise);
 }
