@@ -21,8 +21,29 @@ function findChromium() {
   return path;
 }
 
-function buildRenderer() {
-  const options = ["--quiet", "-p", "rankle-report", "--example", "render"];
+export function launchChromium() {
+  return chromium.launch({
+    executablePath: findChromium(),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+}
+
+/**
+ * Waits until the page has drawn its charts.
+ * @param {import("playwright-core").Page} page
+ * @param {string} file
+ */
+export async function open(page, file) {
+  await page.goto(pathToFileURL(file).href);
+  await page.waitForSelector("body[data-ready]");
+}
+
+/**
+ * @param {string} crate
+ * @param {string} example
+ */
+export function buildExample(crate, example) {
+  const options = ["--quiet", "-p", crate, "--example", example];
   const command = ["build", ...options, "--message-format=json-render-diagnostics"];
   const lines = execFileSync("cargo", command, { ...OUTPUT, cwd: ROOT })
     .trim()
@@ -31,17 +52,21 @@ function buildRenderer() {
 }
 
 export async function startBrowser() {
-  const renderer = buildRenderer();
-  const browser = await chromium.launch({
-    executablePath: findChromium(),
-    args: ["--disable-gpu", "--disable-quic"],
-  });
+  const renderer = buildExample("rankle-report", "render");
+  const browser = await launchChromium();
   const folder = mkdtempSync(join(tmpdir(), "rankle-page-"));
   return {
-    /** Runs `check` on the page of `figures`, and fails if the page complained or loaded anything. */
+    folder,
+
+    /**
+     * Runs `check` on the page of `figures`, or of the run folder of that name, and fails if the
+     * page complained or loaded anything.
+     */
     async visit(figures, check, options = {}) {
       const file = join(folder, "report.html");
-      writeFileSync(file, execFileSync(renderer, { ...OUTPUT, input: JSON.stringify(figures) }));
+      const [run, input] =
+        typeof figures === "string" ? [[figures]] : [[], JSON.stringify(figures)];
+      writeFileSync(file, execFileSync(renderer, run, { ...OUTPUT, input }));
       const url = pathToFileURL(file).href;
       const page = await browser.newPage({
         viewport: { width: 1200, height: 900 },
@@ -53,7 +78,7 @@ export async function startBrowser() {
       page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
       page.on("request", (request) => request.url() !== url && problems.push(request.url()));
       try {
-        await page.goto(url);
+        await open(page, file);
         assert.deepEqual(problems, []);
         await check(page);
         assert.deepEqual(problems, []);
@@ -61,6 +86,8 @@ export async function startBrowser() {
         await page.close();
       }
     },
+
+    newPage: () => browser.newPage(),
 
     async close() {
       await browser.close();

@@ -3,6 +3,8 @@
 /** @typedef {Node | string | null} Child */
 /** @typedef {Record<string, string | number>} Attributes */
 
+export const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -32,14 +34,14 @@ export function html(tag, attributes = {}, ...children) {
  * @param {(Child | Child[])[]} children
  */
 export function svg(tag, attributes = {}, ...children) {
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  return fill(document.createElementNS(SVG_NAMESPACE, tag), attributes, children);
 }
 
 /**
  * A titled part of the page.
  * @param {string} id
  * @param {string} title
- * @param {string} note What it shows, in a sentence.
+ * @param {string | Child[]} note What it shows, in a sentence.
  * @param {(Child | Child[])[]} children
  */
 export function section(id, title, note, ...children) {
@@ -77,29 +79,73 @@ export function meter(ratio, series) {
 }
 
 /**
- * @param {[series: string, label: string][]} entries
+ * Parts that stand side by side where the window is wide.
+ * @param {Child[]} children
  */
-export function legend(entries) {
-  const keys = entries.map(([series, label]) =>
-    html("li", {}, html("i", { class: series }), label),
-  );
-  return html("ul", { class: "legend" }, keys);
+export function pair(...children) {
+  return html("div", { class: "pair" }, children);
+}
+
+/**
+ * A table or the like, under a title.
+ * @param {string} id
+ * @param {string} title
+ * @param {(Child | Child[])[]} children
+ */
+export function titled(id, title, ...children) {
+  return html("div", { id, class: "titled" }, html("h3", {}, title), ...children);
+}
+
+/**
+ * @param {string} label
+ * @param {string} name What it does, in words.
+ * @param {() => void} act
+ */
+export function button(label, name, act) {
+  const element = html("button", { type: "button", title: name, "aria-label": name }, label);
+  element.addEventListener("click", act);
+  return element;
 }
 
 /**
  * Buttons of which one is chosen, at first the first.
  * @template {string} Value
+ * @param {string} name
  * @param {[Value, label: string][]} options
  * @param {(value: Value) => void} choose
  */
-export function choice(options, choose) {
+export function choice(name, options, choose) {
   const buttons = options.map(([value, label], index) => {
-    const button = html("button", { type: "button", "aria-pressed": String(index === 0) }, label);
-    button.addEventListener("click", () => {
-      for (const other of buttons) other.setAttribute("aria-pressed", String(other === button));
+    const one = html("button", { type: "button", value, "aria-pressed": `${index === 0}` }, label);
+    one.addEventListener("click", () => {
+      for (const other of buttons) other.setAttribute("aria-pressed", String(other === one));
       choose(value);
     });
-    return button;
+    return one;
   });
-  return html("div", { class: "choice", role: "group", "aria-label": "Measure" }, buttons);
+  return html("div", { class: "choice", role: "group", "aria-label": name }, buttons);
+}
+
+/**
+ * A box that is ticked at first.
+ * @param {string} label
+ * @param {() => void} change
+ */
+export function checkbox(label, change) {
+  const input = html("input", { type: "checkbox", checked: "" });
+  input.addEventListener("change", change);
+  return { input, element: html("label", {}, input, label) };
+}
+
+/**
+ * A slider over whole numbers.
+ * @param {string} label
+ * @param {number} min
+ * @param {number} max
+ * @param {() => void} change
+ */
+export function slider(label, min, max, change) {
+  const input = html("input", { type: "range", min, max, value: min });
+  input.addEventListener("input", change);
+  return { input, element: html("label", {}, label, input) };
 }

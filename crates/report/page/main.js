@@ -1,41 +1,85 @@
-// Puts the page together. A section is a function from the report to an element, or to null where
-// it does not apply. A new module also goes into the list in script.rs.
+// Puts the page together. A section is a function from the report and its main loop to an element,
+// or to null where it does not apply. A new module also goes into the list in script.rs.
 
+import { drawCharts } from "./charts/chart.js";
 import { html } from "./dom.js";
+import { Loop } from "./loop.js";
+import { criticalPath } from "./sections/critical-path.js";
 import { efficiency } from "./sections/efficiency.js";
-import { io } from "./sections/io.js";
+import { grid } from "./sections/grid.js";
+import { fileIo, io } from "./sections/io.js";
+import { iterations } from "./sections/iterations.js";
 import { lastCalls } from "./sections/last-calls.js";
 import { load } from "./sections/load.js";
 import { matrix } from "./sections/matrix.js";
 import { callSites, functions } from "./sections/mpi-time.js";
+import { openmp } from "./sections/openmp.js";
+import { regions, siteImbalance } from "./sections/parts.js";
 import { sizes } from "./sections/sizes.js";
+import { timeline } from "./sections/timeline.js";
 import { trust } from "./sections/trust.js";
 import { masthead, verdict } from "./sections/verdict.js";
-import { baseName } from "./units.js";
+import { waits } from "./sections/waits.js";
+import { themeSwitch } from "./theme.js";
+import { baseName, counted } from "./units.js";
+import { unpack } from "./unpack.js";
 
+/** @import { Report } from "./types.js" */
+
+/**
+ * With their names in the table of contents. One without a name goes with the one before.
+ * @type {[(report: Report, loop: Loop | null) => HTMLElement | null, string?][]}
+ */
 const SECTIONS = [
-  masthead,
-  lastCalls,
-  verdict,
-  efficiency,
-  load,
-  functions,
-  callSites,
-  sizes,
-  matrix,
-  io,
-  trust,
+  [lastCalls, "Last calls"],
+  [verdict, "Verdict"],
+  [efficiency, "Efficiency"],
+  [load],
+  [iterations, "Iterations"],
+  [grid, "Grid"],
+  [timeline, "Timeline"],
+  [waits, "Waits"],
+  [criticalPath, "Critical path"],
+  [matrix, "Messages"],
+  [sizes],
+  [callSites, "Call sites"],
+  [functions],
+  [siteImbalance],
+  [regions, "Regions"],
+  [openmp, "OpenMP"],
+  [fileIo, "File I/O"],
+  [io, "MPI-IO"],
+  [trust, "Trust"],
 ];
 
-/** @type {import("./types.js").Report} */
-const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+/** @param {Report} report */
+function show(report) {
+  const { run, ranks, iterations } = report.figures;
+  if (run.command.length > 0) {
+    document.title = `${baseName(run.command[0])} on ${counted(ranks, "rank")} · ${document.title}`;
+  }
+  const loop = iterations.norm_s.length > 0 ? new Loop(iterations) : null;
+  const contents = html("ul");
+  const sections = SECTIONS.map(([section, name]) => {
+    const element = section(report, loop);
+    if (element && name)
+      contents.append(html("li", {}, html("a", { href: `#${element.id}` }, name)));
+    return element;
+  });
+  const bar = html("nav", { "aria-label": "Contents" }, contents, themeSwitch());
+  document.body.prepend(html("main", {}, masthead(report), bar, sections));
+  drawCharts();
+  // The browser looked for the address's section before there was one.
+  if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
+}
 
-const [program] = report.figures.run.command;
-if (program !== undefined) document.title = `${baseName(program)} · ${document.title}`;
-document.body.prepend(
-  html(
-    "main",
-    {},
-    SECTIONS.map((section) => section(report)),
-  ),
-);
+unpack()
+  .then(show)
+  .catch((error) => {
+    const remedy = "Use a browser from 2023 or later, or write the page again with rankle report.";
+    const text = `This page cannot be shown (${error}). ${remedy}`;
+    document.body.prepend(html("p", { class: "warning" }, text));
+    console.error(error);
+  })
+  // For tests and benchmarks: everything is drawn, and answers.
+  .finally(() => (document.body.dataset.ready = ""));

@@ -1,9 +1,10 @@
 // What html.rs puts into the page. `Figures` holds what the page uses of the analysis crate's
-// figures.rs, which says what each field means. Every string may come from the recorded program.
+// `figures` module, which says what each field means. Every string may come from the recorded program.
 
 /**
  * @typedef {object} Report
  * @property {Figures} figures
+ * @property {Charts} charts
  * @property {Stop[]} stops The ranks of an unfinished run, grouped by where they were.
  * @property {{topic: string, text: string, is_doubt: boolean}[]} checks
  */
@@ -13,30 +14,152 @@
  * @property {number} ranks
  * @property {boolean} complete
  * @property {string[]} warnings
+ * @property {string[]} notes
  * @property {string[]} summary
+ * @property {Finding[]} findings
  * @property {number} duration_s
  * @property {{command: string[], mpi_library: string | null, hosts: string[]}} run
  * @property {{description: string, duration_s: number}} window
- * @property {Record<"parallel" | "load_balance" | "communication", number | null>} efficiency
+ * @property {Efficiency} efficiency
  * @property {Load} load
+ * @property {Iterations} iterations
+ * @property {{regions: Part[], call_sites: Part[]}} imbalance
+ * @property {Waits} waits
+ * @property {CriticalPath | null} critical_path
+ * @property {OpenMp | null} openmp
  * @property {{calls: Record<string, Totals>, call_sites: CallSite[], total: Totals}} mpi
  * @property {{count: number, bytes: number, sizes: SizeClass[], matrix: Matrix}} messages
- * @property {{count: number, time_s: number, read_bytes: number, written_bytes: number}} io
+ * @property {Io} io
+ * @property {Io & {call_sites: CallSite[]}} file_io
  */
 
 /**
  * @typedef {object} Load
  * @property {(number | null)[]} useful_s
  * @property {(number | null)[]} mpi_s
+ * @property {(number | null)[]} file_io_s
  * @property {number | null} mean_useful_s
  * @property {RankLoad | null} heaviest
  * @property {RankLoad | null} lightest
  */
 
+/**
+ * @typedef {Record<"parallel" | "mpi" | "load_balance" | "communication" | "serialisation"
+ *   | "transfer" | "openmp" | "openmp_serial" | "openmp_load_balance" | "openmp_scheduling",
+ *   number | null>} Efficiency
+ */
+
+/**
+ * @typedef {Place & {id: string, headline: string, cost_s: number, gain_s: number | null,
+ *   ranks_in_words: string | null, evidence: string[], advice: string}} Finding
+ */
+
+/**
+ * @typedef {object} Course
+ * @property {number | null} lost_s
+ * @property {"even" | "static" | "moving" | "noise" | null} pattern
+ */
+
+/**
+ * @typedef {object} Metrics
+ * @property {number | null} percent_imbalance
+ * @property {number | null} imbalance_percentage
+ * @property {number} imbalance_time_s
+ * @property {number | null} std_dev_s
+ * @property {number} norm_s
+ * @property {number | null} heaviest_rank
+ */
+
+/**
+ * @typedef {Course & {[Key in keyof Metrics]: Metrics[Key][]} & {count: number | null,
+ *   first: number, group_size: number, found_by: "calls" | "marks" | "region" | null,
+ *   anchor: Code | null, time_share: number | null, start_s: number[], duration_s: number[]}
+ * } Iterations
+ */
+
+/**
+ * @typedef {object} Waits
+ * @property {number | null} late_sender_s
+ * @property {number | null} late_receiver_s
+ * @property {number | null} collective_s
+ * @property {(number | null)[]} waited_s
+ * @property {(number | null)[]} caused_s
+ * @property {WaitCause[]} causes
+ */
+
+/**
+ * @typedef {object} WaitCause
+ * @property {"late_sender" | "late_receiver" | "collective"} kind
+ * @property {Code} waits_in
+ * @property {Code} caused_by
+ * @property {boolean} is_file_io
+ * @property {number} time_s
+ * @property {number} passed_on_s
+ * @property {{rank: number, time_s: number}[]} ranks
+ */
+
+/**
+ * @typedef {Record<"length_s" | "useful_s" | "mpi_s" | "file_io_s" | "hops", number>
+ *   & {is_sampled: boolean, rank_s: number[], call_sites: PathSite[]}} CriticalPath
+ */
+
+/**
+ * @typedef {object} OpenMp
+ * @property {number} threads
+ * @property {(number | null)[]} serial_s
+ * @property {Code | null} longest_serial
+ * @property {number[][]} thread_s By row and thread, the most among the row's ranks.
+ * @property {number} ranks_per_row
+ * @property {ParallelRegion[]} regions
+ */
+
+/**
+ * @typedef {object} Charts
+ * @property {HeatMap | null} heat_map
+ * @property {Grid | null} grid
+ * @property {Timeline | null} timeline
+ * @property {{ranks_per_cell: number, cells: [waits: number, causes: number, s: number][]}} waits
+ */
+
+/**
+ * @typedef {object} Timeline
+ * @property {number} start_s
+ * @property {number} duration_s
+ * @property {number} ranks_per_row
+ * @property {number[][]} useful_percent
+ * @property {number} detail_start_ns
+ * @property {number} detail_end_ns
+ * @property {(Code & {kind: SpanKind})[]} codes
+ * @property {{rank: number, calls: Spans, regions: Spans}[]} lanes
+ * @property {Record<"from" | "to" | "sent_ns" | "received_ns" | "bytes", number[]>} messages
+ * @property {[rank: number, start_ns: number, end_ns: number][]} path
+ */
+
+/**
+ * @typedef {"point_to_point" | "collective" | "file_io" | "other_mpi" | "region" | "parallel"
+ * } SpanKind
+ */
+
+/**
+ * @typedef {{sides: number[], ranks: (number | null)[], iterations_per_frame: number,
+ *   load_s: number[][]}} Grid
+ */
+
+/**
+ * @typedef {Place & Record<"count" | "time_s" | "mean_work_s" | "max_work_s" | "heaviest_thread",
+ *   number>} ParallelRegion
+ */
+
+/** @typedef {{ranks_per_row: number, iterations_per_column: number, load_s: number[][]}} HeatMap */
+/** @typedef {Record<"start_ns" | "duration_ns" | "code", number[]>} Spans */
+/** @typedef {Code & Metrics & Course & {ranks: number, count: number}} Part */
+/** @typedef {Code & {useful_s: number, call_s: number}} PathSite */
+/** @typedef {Record<"count" | "time_s" | "read_bytes" | "written_bytes", number>} Io */
 /** @typedef {{rank: number, host: string, useful_s: number}} RankLoad */
 /** @typedef {{count: number, time_s: number, bytes: number, time_share: number}} Totals */
 /** @typedef {Record<"function" | "source" | "address", string | null>} Place */
-/** @typedef {{call: string} & Place & Totals} CallSite */
+/** @typedef {{call: string} & Place} Code */
+/** @typedef {Code & Totals} CallSite */
 /** @typedef {{min_bytes: number, max_bytes: number, count: number, bytes: number}} SizeClass */
 /** @typedef {{from: number, to: number, count: number, bytes: number}} Cell */
 /** @typedef {{ranks_per_cell: number, cells: Cell[]}} Matrix */

@@ -65,6 +65,23 @@ export function percent(ratio) {
 }
 
 /**
+ * A departure from a mean, such as "+12%".
+ * @param {number} ratio
+ */
+export function signedPercent(ratio) {
+  const rounded = Math.round(100 * ratio);
+  return `${rounded < 0 ? "−" : rounded > 0 ? "+" : ""}${count(Math.abs(rounded))}%`;
+}
+
+/**
+ * @param {number} first
+ * @param {number} last
+ */
+export function iterationRange(first, last) {
+  return last > first ? `iterations ${first}-${last}` : `iteration ${first}`;
+}
+
+/**
  * @param {number} first
  * @param {number} last
  */

@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::json::escape;
-use crate::text::plain_text;
+use crate::pack::{Digits, Packer};
 use crate::{last_calls, names, script, trust};
 
 const STYLE: &str = include_str!("../page/style.css");
 const MAX_RANK_RANGES: usize = 12;
+const MAX_THREAD_ROWS: usize = 256;
 
 /// A page with charts that needs no other file and no network.
 pub fn html(figures: &Figures) -> String {
@@ -21,7 +22,11 @@ pub fn html(figures: &Figures) -> String {
     // An HTML parser turns CR LF into LF before it hashes, and a checkout may have either.
     let style = STYLE.replace('\r', "");
     let (script_hash, style_hash) = (hash(&script), hash(&style));
-    let data = escape(&data(figures).to_string(), |character| character == '<');
+    let mut packer = Packer::default();
+    let mut data = packer.pack(data(figures), Digits::Seven);
+    data["charts"] = packer.pack(json!(figures.charts), Digits::Four);
+    let data = escape(&data.to_string(), |character| character == '<');
+    let lists = BASE64_STANDARD.encode(packer.finish());
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -35,6 +40,7 @@ pub fn html(figures: &Figures) -> String {
 <body>
 <noscript>This page needs JavaScript. <code>rankle report</code> prints the same verdict as text.</noscript>
 <script type="application/json" id="data">{data}</script>
+<script type="text/plain" id="lists">{lists}</script>
 <script type="module">{script}</script>
 </body>
 </html>
@@ -46,7 +52,7 @@ fn hash(source: &str) -> String {
     format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(source)))
 }
 
-/// The `Report` of `page/types.js`.
+/// The `Report` of `page/types.js`, but for its charts.
 fn data(figures: &Figures) -> Value {
     let groups = last_calls::groups(&figures.last_calls);
     let stops = groups.iter().map(|group| {
@@ -62,29 +68,30 @@ fn data(figures: &Figures) -> Value {
     );
     let mut data = json!({
         "figures": figures,
-    "charts": figures.charts,
         "stops": Value::from_iter(stops),
         "checks": Value::from_iter(checks),
     });
     // `stops` says the same in a few lines, where this has one entry for each rank.
     data["figures"]["last_calls"].take();
-    for_display(data)
+    data["figures"]["mpi"]["time_s"].take();
+    for (index, finding) in figures.findings.iter().enumerate() {
+        let mut ranks = finding.ranks.clone();
+        ranks.sort_unstable();
+        let text = (!ranks.is_empty()).then(|| names::ranks(&ranks, MAX_RANK_RANGES));
+        data["figures"]["findings"][index]["ranks_in_words"] = text.into();
+    }
+    if let Some(openmp) = &figures.openmp {
+        let ranks_per_row = openmp.thread_s.len().div_ceil(MAX_THREAD_ROWS).max(1);
+        let rows = openmp.thread_s.chunks(ranks_per_row).map(most_by_thread);
+        data["figures"]["openmp"]["thread_s"] = rows.collect();
+        data["figures"]["openmp"]["ranks_per_row"] = ranks_per_row.into();
+    }
+    data
 }
 
-/// Makes strings plain, and drops digits that no chart shows: they are half of a large page.
-fn for_display(value: Value) -> Value {
-    match value {
-        Value::String(text) => plain_text(&text).into(),
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() => {
-                format!("{float:.6e}").parse().unwrap_or(float).into()
-            }
-            _ => number.into(),
-        },
-        Value::Array(items) => items.into_iter().map(for_display).collect(),
-        Value::Object(fields) => (fields.into_iter())
-            .map(|(key, value)| (plain_text(&key), for_display(value)))
-            .collect(),
-        other => other,
-    }
+fn most_by_thread(ranks_s: &[Vec<f64>]) -> Vec<f64> {
+    let threads = ranks_s.iter().map(Vec::len).max().unwrap_or(0);
+    let most_s =
+        |thread| ranks_s.iter().filter_map(|it| it.get(thread).copied()).fold(0.0, f64::max);
+    (0..threads).map(most_s).collect()
 }

@@ -7,6 +7,7 @@ mod html;
 mod json;
 mod last_calls;
 mod names;
+mod pack;
 mod script;
 mod terminal;
 mod text;

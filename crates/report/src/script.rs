@@ -1,7 +1,8 @@
 //! Joins the page's JavaScript modules into one script, so that building needs no bundler.
 //!
 //! Each module keeps its own scope. In return the modules keep to two forms, at the start of a
-//! line: `import { a, b } from "./file.js";` on one line, and `export function` or `export const`.
+//! line: `import { a, b } from "./file.js";` on one line, and `export function`, `const` or
+//! `class`.
 
 use crate::names::base_name;
 
@@ -15,17 +16,42 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = &modules![
     "dom.js",
     "units.js",
+    "unpack.js",
+    "theme.js",
+    "places.js",
+    "metrics.js",
     "charts/tooltip.js",
-    "charts/axes.js",
     "charts/colour.js",
+    "charts/legend.js",
+    "charts/axes.js",
+    "charts/save.js",
+    "charts/chart.js",
+    "charts/zoom.js",
     "charts/table.js",
+    "charts/bars.js",
+    "charts/cells.js",
+    "charts/heat-map.js",
+    "charts/courses.js",
+    "charts/grid-panel.js",
+    "loop.js",
+    "timeline/lanes.js",
+    "timeline/links.js",
+    "timeline/words.js",
+    "sections/findings.js",
     "sections/verdict.js",
     "sections/last-calls.js",
     "sections/efficiency.js",
     "sections/load.js",
-    "sections/mpi-time.js",
-    "sections/sizes.js",
+    "sections/iterations.js",
+    "sections/grid.js",
+    "sections/timeline.js",
+    "sections/waits.js",
+    "sections/critical-path.js",
     "sections/matrix.js",
+    "sections/sizes.js",
+    "sections/mpi-time.js",
+    "sections/parts.js",
+    "sections/openmp.js",
     "sections/io.js",
     "sections/trust.js",
     "main.js",

@@ -1,43 +1,35 @@
 // The frame of a chart: its size, its axes and their ticks.
 
-import { html, svg } from "../dom.js";
+import { svg } from "../dom.js";
+import { legend } from "./legend.js";
 
+/** @import { Key } from "./legend.js" */
 /** @typedef {{left: number, top: number, width: number, height: number}} Area In pixels. */
 /** @typedef {{at: number, label: string}} Tick `at` runs from 0 to 1, rightwards or upwards. */
 
 /** Room for the labels and the title of an axis. */
-export const MARGIN_PX = { left: 68, bottom: 46 };
+export const MARGIN_PX = { left: 64, right: 20 };
 
 /**
- * A chart that is drawn again when its width changes, so that text keeps its size.
- * @param {(width: number) => Node[]} draw
+ * @param {number} width
+ * @param {number} height
+ * @param {(SVGElement | SVGElement[])[]} children
  */
-export function responsive(draw) {
-  const element = html("div", { class: "chart" });
-  let width = 0;
-  const redraw = () => element.replaceChildren(...draw(width));
-  const fit = () => {
-    if (element.clientWidth === width || element.clientWidth === 0) return;
-    width = element.clientWidth;
-    redraw();
-  };
-  // Drawing within the callback would change the height that is being observed.
-  new ResizeObserver(() => requestAnimationFrame(fit)).observe(element);
-  queueMicrotask(fit);
-  return { element, redraw };
+export function drawing(width, height, ...children) {
+  const viewBox = `0 0 ${width} ${height}`;
+  return svg("svg", { width, height, viewBox, role: "img" }, ...children);
 }
 
 /**
- * The SVG element around `area` and its axes.
- * @param {string} label What a screen reader says.
+ * The SVG element around `area`, its axes and the legend below them.
  * @param {number} width
  * @param {Area} area
+ * @param {Key[]} keys
  * @param {(SVGElement | SVGElement[])[]} children
  */
-export function frame(label, width, area, ...children) {
-  const height = area.top + area.height + MARGIN_PX.bottom;
-  const viewBox = `0 0 ${width} ${height}`;
-  return svg("svg", { width, height, viewBox, role: "img", "aria-label": label }, ...children);
+export function frame(width, area, keys, ...children) {
+  const { element, bottom } = legend(keys, area.left, area.top + area.height + 46, width);
+  return drawing(width, Math.ceil(bottom), element, ...children);
 }
 
 /**
@@ -69,26 +61,54 @@ export function valueTicks(max, parts, minStep = 0) {
 }
 
 /**
- * Ticks at the middles of round ranks.
- * @param {number} ranks
+ * Ticks for things that are counted, such as ranks. Number n takes up the axis from n to n + 1.
+ * @param {number} from
+ * @param {number} to
  * @param {number} parts
  * @returns {Tick[]}
  */
-export function rankTicks(ranks, parts) {
-  const step = Math.max(roundStep(ranks, parts), 1);
-  return Array.from({ length: Math.ceil(ranks / step) }, (_, index) => ({
-    at: (index * step + 0.5) / ranks,
-    label: String(index * step),
+export function countTicks(from, to, parts) {
+  const step = Math.max(roundStep(to - from, parts), 1);
+  const ticks = [];
+  for (let value = Math.ceil((from - 0.5) / step) * step; value + 0.5 <= to; value += step) {
+    ticks.push({ at: (value + 0.5 - from) / (to - from), label: String(value) });
+  }
+  return ticks;
+}
+
+/**
+ * Round ticks with as many decimals as it takes to tell them apart.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} width
+ * @returns {Tick[]}
+ */
+export function rangeTicks(from, to, width) {
+  const digits = Math.max(Math.log10(Math.max(to, 1) / (to - from)), 0) + 3;
+  const step = roundStep(to - from, width / (8 * digits + 44));
+  const decimals = Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0);
+  const first = Math.ceil(from / step);
+  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => ({
+    at: ((first + index) * step - from) / (to - from),
+    label: ((first + index) * step).toFixed(decimals),
   }));
+}
+
+/**
+ * For an axis that starts at the top.
+ * @param {Tick[]} ticks
+ */
+export function downwards(ticks) {
+  return ticks.map(({ at, label }) => ({ at: 1 - at, label }));
 }
 
 /**
  * @param {Area} area
  * @param {string} title With the unit.
  * @param {Tick[]} ticks
- * @param {{grid?: boolean}} options
+ * @param {boolean} grid Whether the ticks cross the area.
  */
-export function bottomAxis({ left, top, width, height }, title, ticks, { grid = false } = {}) {
+export function bottomAxis({ left, top, width, height }, title, ticks, grid = false) {
   const y = top + height;
   const marks = ticks.flatMap(({ at, label }) => {
     const x = left + at * width;
@@ -105,9 +125,10 @@ export function bottomAxis({ left, top, width, height }, title, ticks, { grid = 
  * @param {Area} area
  * @param {string} title With the unit.
  * @param {Tick[]} ticks
- * @param {{grid?: boolean}} options
+ * @param {boolean} grid Whether the ticks cross the area.
+ * @param {number} titlePx How far to the left the title stands.
  */
-export function leftAxis({ left, top, width, height }, title, ticks, { grid = false } = {}) {
+export function leftAxis({ left, top, width, height }, title, ticks, grid = false, titlePx = 52) {
   const marks = ticks.flatMap(({ at, label }) => {
     const y = top + (1 - at) * height;
     return [
@@ -115,7 +136,7 @@ export function leftAxis({ left, top, width, height }, title, ticks, { grid = fa
       svg("text", { x: left - 8, y: y + 4, "text-anchor": "end" }, label),
     ];
   });
-  const transform = `translate(12 ${top + height / 2}) rotate(-90)`;
+  const transform = `translate(${left - titlePx} ${top + height / 2}) rotate(-90)`;
   return svg("g", { class: "axis" }, marks, svg("text", { class: "title", transform }, title));
 }
 

@@ -1,7 +1,7 @@
 // A table that sorts by any column, and starts with its first rows only.
 
 import { html } from "../dom.js";
-import { count } from "../units.js";
+import { count, UNKNOWN } from "../units.js";
 
 const FIRST_ROWS = 10;
 const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
@@ -11,9 +11,26 @@ const TEXT_ORDER = new Intl.Collator("en", { numeric: true });
  * @typedef {object} Column
  * @property {string} title
  * @property {"text" | "number"} kind Text sorts upwards at first, numbers downwards.
- * @property {(row: Row) => string | number} key
+ * @property {(row: Row) => string | number | null} key What is unknown sorts last.
+ * @property {string} [meaning]
  * @property {(row: Row) => import("../dom.js").Child | import("../dom.js").Child[]} cell
  */
+
+/**
+ * @template Row
+ * @param {string} title
+ * @param {(row: Row) => number | null} key
+ * @param {(value: number) => string} format
+ * @param {string} [meaning]
+ * @returns {Column<Row>}
+ */
+export function numberColumn(title, key, format, meaning) {
+  const cell = (/** @type {Row} */ row) => {
+    const value = key(row);
+    return value === null ? html("span", { title: UNKNOWN }, "–") : format(value);
+  };
+  return { title, kind: "number", key, cell, meaning };
+}
 
 /**
  * @template Row
@@ -33,7 +50,7 @@ export function sortableTable(rows, columns, firstOrder) {
     update();
   });
   const headings = columns.map((column) => {
-    const button = html("button", { type: "button" }, column.title);
+    const button = html("button", { type: "button", title: column.meaning ?? "" }, column.title);
     button.addEventListener("click", () => {
       isReversed = column === order && !isReversed;
       order = column;
@@ -49,7 +66,10 @@ export function sortableTable(rows, columns, firstOrder) {
       : Number(order.key(b)) - Number(order.key(a));
 
   function update() {
-    const sorted = [...rows].sort((a, b) => (isReversed ? compare(b, a) : compare(a, b)));
+    const isUnknown = (/** @type {Row} */ row) => Number(order.key(row) === null);
+    const sorted = [...rows].sort(
+      (a, b) => isUnknown(a) - isUnknown(b) || (isReversed ? compare(b, a) : compare(a, b)),
+    );
     body.replaceChildren();
     for (const row of showsAll ? sorted : sorted.slice(0, FIRST_ROWS)) {
       const cells = columns.map(({ kind, cell }) => html("td", { class: kind }, cell(row)));

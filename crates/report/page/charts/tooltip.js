@@ -5,12 +5,16 @@ import { html } from "../dom.js";
 const GAP_PX = 14;
 const tip = html("div", { id: "tooltip", role: "tooltip", hidden: "" });
 document.body.append(tip);
+// A chart that is drawn again takes away the element that the pointer would have left.
+for (const type of ["pointermove", "scroll", "keydown"]) {
+  addEventListener(type, () => (tip.hidden = true), { capture: true });
+}
 
 /**
  * Shows lines of text, the first in bold, while the pointer is over `element`.
  * @param {HTMLElement | SVGElement} element
  * @param {(x: number, y: number) => string[]} describe Gets the position within `element`, from 0
- *   up to but not including 1.
+ *   up to but not including 1. With no lines, there is no tooltip.
  */
 export function tooltip(element, describe) {
   const show = (/** @type {Event} */ event) => {
@@ -21,6 +25,7 @@ export function tooltip(element, describe) {
       within((clientX - box.left) / box.width),
       within((clientY - box.top) / box.height),
     );
+    if (title === undefined) return;
     tip.replaceChildren(html("b", {}, title), ...lines.map((line) => html("div", {}, line)));
     tip.hidden = false;
     const beside = (/** @type {number[]} */ ...[pointer, size, room]) =>

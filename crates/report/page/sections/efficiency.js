@@ -1,33 +1,86 @@
-// Parallel efficiency and the two factors whose product it is.
+// Parallel efficiency and the factors whose product it is.
 
-import { html, meter, section } from "../dom.js";
+import { drawing } from "../charts/axes.js";
+import { chart } from "../charts/chart.js";
+import { textWidth } from "../charts/legend.js";
+import { section, svg } from "../dom.js";
 import { percent } from "../units.js";
 
-/** @import { Report } from "../types.js" */
+/** @import { Efficiency, Report } from "../types.js" */
+
+const ROW_PX = 46;
+const INDENT_PX = 22;
+
+/** @typedef {[depth: number, name: string, ratio: number | null, meaning: string]} Factor */
 
 /**
- * @param {string} name
- * @param {number | null} ratio
- * @param {string} meaning
- * @param {HTMLElement[]} factors
+ * @param {Efficiency} it
+ * @param {boolean} hasThreads
+ * @returns {Factor[]} Each after the one that it is a factor of.
  */
-function node(name, ratio, meaning, factors = []) {
-  const label = html("span", {}, name, html("small", {}, meaning));
-  const row = html("div", {}, label, meter(ratio, "useful"), html("b", {}, percent(ratio)));
-  return html("li", {}, row, factors.length > 0 ? html("ul", {}, factors) : null);
+function factors(it, hasThreads) {
+  const depth = hasThreads ? 2 : 1;
+  /** @type {Factor[]} */
+  const ofCommunication = [
+    [depth + 1, "Serialisation", it.serialisation, "on an ideal network"],
+    [depth + 1, "Transfer", it.transfer, "what the network leaves"],
+  ];
+  /** @type {Factor[]} */
+  const ofMpi = [
+    [depth, "Load balance", it.load_balance, "mean / largest useful time"],
+    [depth, "Communication", it.communication, "largest useful time / run time"],
+    ...ofCommunication.filter(([, , ratio]) => ratio !== null),
+  ];
+  if (!hasThreads)
+    return [[0, "Parallel efficiency", it.parallel, "mean useful time / run time"], ...ofMpi];
+  return [
+    [0, "Parallel efficiency", it.parallel, "the threads' work / their time"],
+    [1, "MPI", it.mpi, "mean useful time / run time"],
+    ...ofMpi,
+    [1, "OpenMP", it.openmp, "of useful time, the threads' work"],
+    [2, "Serial parts", it.openmp_serial, "threads idle outside regions"],
+    [2, "Thread balance", it.openmp_load_balance, "threads wait for the slowest"],
+    [2, "Scheduling", it.openmp_scheduling, "starting and ending regions"],
+  ];
+}
+
+/**
+ * @param {Factor[]} rows
+ * @param {number} width
+ */
+function tree(rows, width) {
+  // All bars are equally long, so that they compare.
+  const barPx = width - Math.max(...rows.map(([depth]) => depth)) * INDENT_PX;
+  const marks = rows.flatMap(([depth, name, ratio, meaning], row) => {
+    const [x, y] = [depth * INDENT_PX, row * ROW_PX];
+    const parent = rows
+      .slice(0, row)
+      .map(([above]) => above)
+      .lastIndexOf(depth - 1);
+    const branch = `M${x - INDENT_PX + 6.5} ${parent * ROW_PX + 38}V${y + 28.5}H${x - 3}`;
+    const after = 1.25 * textWidth(name) + 10;
+    const fits = after + textWidth(meaning) + 76 < barPx;
+    const bar = { x, y: y + 21, height: 14 };
+    const value = { class: "value", x: x + barPx, y: y + 15, "text-anchor": "end" };
+    return [
+      svg("path", { class: "branch", d: depth > 0 ? branch : "" }),
+      svg("text", { class: "strong", x, y: y + 15 }, name),
+      svg("text", { x: x + after, y: y + 15 }, fits ? meaning : ""),
+      svg("text", value, percent(ratio)),
+      svg("rect", { class: "track", ...bar, width: barPx }),
+      svg("rect", { class: "useful", ...bar, width: Math.min(ratio ?? 0, 1) * barPx }),
+    ];
+  });
+  return [drawing(width, rows.length * ROW_PX - 8, marks)];
 }
 
 /** @param {Report} report */
 export function efficiency({ figures }) {
-  const { parallel, load_balance, communication } = figures.efficiency;
-  const tree = node("Parallel efficiency", parallel, "mean useful time / run time", [
-    node("Load balance", load_balance, "mean / largest useful time"),
-    node("Communication", communication, "largest useful time / run time"),
-  ]);
+  const rows = factors(figures.efficiency, figures.openmp !== null);
   return section(
     "efficiency",
     "Efficiency",
-    "Parallel efficiency is load balance × communication. Useful time is time outside MPI.",
-    html("ul", { class: "tree" }, tree),
+    "Each is the product of those that branch from it. Useful time is time outside MPI and file I/O.",
+    chart("efficiency", "Efficiency tree", (width) => tree(rows, width)).element,
   );
 }

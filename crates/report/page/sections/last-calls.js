@@ -1,16 +1,14 @@
 // Where the ranks of an unfinished run were.
 
 import { html, section } from "../dom.js";
-import { baseName, UNKNOWN } from "../units.js";
+import { placeInWords } from "../places.js";
+import { UNKNOWN } from "../units.js";
 
 /** @import { Report, Stop } from "../types.js" */
 
 /** @param {Stop} stop */
 function place({ place }) {
-  if (place === null) return "";
-  const position = place.source ?? place.address;
-  if (position === null) return place.function ?? UNKNOWN;
-  return place.function === null ? baseName(position) : `${place.function} (${baseName(position)})`;
+  return place === null ? "" : (placeInWords(place) ?? UNKNOWN);
 }
 
 /** @param {Report} report */

@@ -1,14 +1,15 @@
-// Useful and MPI time of each rank: a row each for a few ranks, columns for many.
+// Useful, MPI and file I/O time of each rank: a row each for a few ranks, columns for many.
 
 import { bottomAxis, frame, leftAxis, MARGIN_PX, overlay } from "../charts/axes.js";
-import { rankTicks, responsive, valueTicks } from "../charts/axes.js";
+import { countTicks, downwards, valueTicks } from "../charts/axes.js";
+import { chart } from "../charts/chart.js";
 import { tooltip } from "../charts/tooltip.js";
-import { empty, legend, section, svg } from "../dom.js";
+import { empty, section, svg } from "../dom.js";
 import { count, rankRange, seconds, timeUnit, UNKNOWN } from "../units.js";
 
 /** @import { Load, Report } from "../types.js" */
 
-const MAX_ROWS = 12;
+const MAX_ROWS = 6;
 const ROW_PX = 30;
 const MIN_COLUMN_PX = 4;
 
@@ -22,7 +23,8 @@ const MIN_COLUMN_PX = 4;
  * @property {number} heaviest
  * @property {number} least_s Of useful time.
  * @property {number} most_s Of useful time.
- * @property {number} total_s The most useful and MPI time together.
+ * @property {number} busy_s The most useful and file I/O time together.
+ * @property {number} total_s The most of all three together.
  */
 
 /**
@@ -30,17 +32,20 @@ const MIN_COLUMN_PX = 4;
  * @param {number} ranksPerBar
  * @returns {Bar[]}
  */
-function toBars({ useful_s, mpi_s }, ranksPerBar) {
+function toBars({ useful_s, mpi_s, file_io_s }, ranksPerBar) {
   return Array.from({ length: Math.ceil(useful_s.length / ranksPerBar) }, (_, index) => {
     const first = index * ranksPerBar;
     const last = Math.min(first + ranksPerBar, useful_s.length) - 1;
-    const bar = { first, last, recorded: 0, heaviest: first, least_s: 0, most_s: 0, total_s: 0 };
+    const times = { least_s: 0, most_s: 0, busy_s: 0, total_s: 0 };
+    const bar = { first, last, recorded: 0, heaviest: first, ...times };
     for (let rank = first; rank <= last; rank++) {
       const time_s = useful_s[rank];
       if (time_s === null) continue;
       bar.least_s = bar.recorded++ === 0 ? time_s : Math.min(bar.least_s, time_s);
       if (time_s > bar.most_s) [bar.most_s, bar.heaviest] = [time_s, rank];
-      bar.total_s = Math.max(bar.total_s, time_s + (mpi_s[rank] ?? 0));
+      const busy_s = time_s + (file_io_s[rank] ?? 0);
+      bar.busy_s = Math.max(bar.busy_s, busy_s);
+      bar.total_s = Math.max(bar.total_s, busy_s + (mpi_s[rank] ?? 0));
     }
     return bar;
   });
@@ -50,11 +55,12 @@ function toBars({ useful_s, mpi_s }, ranksPerBar) {
  * @param {Bar} bar
  * @returns {{series: string, from_s: number, to_s: number}[]}
  */
-function segments({ least_s, most_s, total_s }) {
+function segments({ least_s, most_s, busy_s, total_s }) {
   return [
     { series: "useful", from_s: 0, to_s: least_s },
     { series: "spread", from_s: least_s, to_s: most_s },
-    { series: "mpi", from_s: most_s, to_s: total_s },
+    { series: "file_io", from_s: most_s, to_s: busy_s },
+    { series: "mpi", from_s: busy_s, to_s: total_s },
   ].filter(({ from_s, to_s }) => to_s > from_s);
 }
 
@@ -66,7 +72,9 @@ function describe({ first, last, recorded, heaviest, least_s, most_s }, load) {
   const title = rankRange(first, last);
   if (recorded === 0) return [title, UNKNOWN];
   if (first === last) {
-    return [title, `useful ${seconds(most_s)}`, `in MPI ${seconds(load.mpi_s[first] ?? null)}`];
+    const files = load.file_io_s[first] ? [`in file I/O ${seconds(load.file_io_s[first])}`] : [];
+    const mpi = `in MPI ${seconds(load.mpi_s[first] ?? null)}`;
+    return [title, `useful ${seconds(most_s)}`, ...files, mpi];
   }
   const missing = last - first + 1 - recorded;
   return [
@@ -92,11 +100,12 @@ function timeAxis(bars, parts) {
  * @param {boolean} isShared Whether ranks share bars.
  */
 function keys(load, isShared) {
-  /** @type {[string, string][]} */
+  /** @type {import("../charts/legend.js").Key[]} */
   const entries = [["useful", "useful"]];
-  if (isShared) entries.push(["spread", "useful, least to most among the ranks of a column"]);
-  entries.push(["mpi", "in MPI"], ["mean", `mean useful time, ${seconds(load.mean_useful_s)}`]);
-  return legend(entries);
+  if (isShared) entries.push(["spread", "least to most in a column"]);
+  if (load.file_io_s.some(Boolean)) entries.push(["file_io", "file I/O"]);
+  entries.push(["mpi", "in MPI"], ["mean", `mean useful, ${seconds(load.mean_useful_s)}`, "line"]);
+  return entries;
 }
 
 /**
@@ -105,7 +114,7 @@ function keys(load, isShared) {
  */
 function rows(load, width) {
   const bars = toBars(load, 1);
-  const area = { left: 48, top: 6, width: width - 64, height: bars.length * ROW_PX };
+  const area = { left: MARGIN_PX.left, top: 6, width: width - 84, height: bars.length * ROW_PX };
   const { max_s, title, ticks } = timeAxis(bars, width / 90);
   const x = (/** @type {number} */ time_s) => area.left + (time_s / max_s) * area.width;
 
@@ -128,11 +137,11 @@ function rows(load, width) {
     const at = x(load.mean_useful_s);
     marks.push(svg("line", { class: "mean", x1: at, x2: at, y1: 0, y2: area.top + area.height }));
   }
-  const ranks = rankTicks(bars.length, bars.length).map(({ at, label }) => ({ at: 1 - at, label }));
+  const ranks = downwards(countTicks(0, bars.length, bars.length));
   const pointer = overlay(area);
   tooltip(pointer, (_, y) => describe(bars[Math.floor(y * bars.length)], load));
-  const axes = [bottomAxis(area, title, ticks, { grid: true }), leftAxis(area, "rank", ranks)];
-  return [keys(load, false), frame("Time by rank", width, area, axes, marks, pointer)];
+  const axes = [bottomAxis(area, title, ticks, true), leftAxis(area, "rank", ranks)];
+  return [frame(width, area, keys(load, false), axes, marks, pointer)];
 }
 
 /**
@@ -141,10 +150,10 @@ function rows(load, width) {
  */
 function columns(load, width) {
   const ranks = load.useful_s.length;
-  const area = { left: MARGIN_PX.left, top: 26, width: width - MARGIN_PX.left - 16, height: 240 };
+  const area = { left: MARGIN_PX.left, top: 26, width: width - MARGIN_PX.left - 16, height: 130 };
   const ranksPerBar = Math.ceil(ranks / Math.max(area.width / MIN_COLUMN_PX, 1));
   const bars = toBars(load, ranksPerBar);
-  const { max_s, title, ticks } = timeAxis(bars, 6);
+  const { max_s, title, ticks } = timeAxis(bars, 4);
   const x = (/** @type {number} */ rank) => area.left + (rank / ranks) * area.width;
   const y = (/** @type {number} */ time_s) => area.top + (1 - time_s / max_s) * area.height;
   const gap = area.width / bars.length >= 8 ? 1 : 0;
@@ -179,10 +188,10 @@ function columns(load, width) {
   tooltip(pointer, (at) => describe(bars[Math.floor((at * ranks) / ranksPerBar)], load));
   const name = ranksPerBar > 1 ? `rank (${count(ranksPerBar)} to a column)` : "rank";
   const axes = [
-    leftAxis(area, title, ticks, { grid: true }),
-    bottomAxis(area, name, rankTicks(ranks, width / 70)),
+    leftAxis(area, title, ticks, true),
+    bottomAxis(area, name, countTicks(0, ranks, width / 70)),
   ];
-  return [keys(load, ranksPerBar > 1), frame("Time by rank", width, area, axes, marks, pointer)];
+  return [frame(width, area, keys(load, ranksPerBar > 1), axes, marks, pointer)];
 }
 
 /** @param {Report} report */
@@ -192,9 +201,9 @@ export function load({ figures }) {
   return section(
     "load",
     "Time by rank",
-    `Each rank's main thread, ${figures.window.description || "within the window"}.`,
+    `Within the window: ${figures.window.description || UNKNOWN}.`,
     useful_s.some((time_s) => time_s !== null)
-      ? responsive((width) => draw(figures.load, width)).element
+      ? chart("load", "Time of the main threads", (width) => draw(figures.load, width)).element
       : empty("No rank's time is known."),
   );
 }

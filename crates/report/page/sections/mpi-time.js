@@ -2,67 +2,66 @@
 
 import { sortableTable } from "../charts/table.js";
 import { empty, html, meter, section } from "../dom.js";
-import { baseName, bytes, count, counted, percent, seconds, UNKNOWN } from "../units.js";
+import { placeColumn } from "../places.js";
+import { bytes, count, counted, percent, seconds } from "../units.js";
 
 /** @import { CallSite, Report, Totals } from "../types.js" */
 /** @import { Column } from "../charts/table.js" */
 
 /** @type {Column<Totals>} */
-const TIME = {
+export const TIME = {
   title: "Time",
   kind: "number",
   key: (row) => row.time_s,
   cell: (row) => seconds(row.time_s),
 };
 
-/** @type {Column<Totals>[]} */
-const TOTALS = [
-  {
-    title: "Share of MPI time",
-    kind: "number",
-    key: (row) => row.time_share,
-    cell: ({ time_share }) =>
-      html("span", { class: "share" }, meter(time_share, "mpi"), percent(time_share)),
-  },
-  TIME,
-  { title: "Calls", kind: "number", key: (row) => row.count, cell: (row) => count(row.count) },
-  {
-    title: "Data",
-    kind: "number",
-    key: (row) => row.bytes,
-    cell: (row) => (row.bytes > 0 ? bytes(row.bytes) : "–"),
-  },
+/**
+ * @param {string} whole The time that the shares are of.
+ * @param {string} series The class that colours them.
+ * @returns {Column<Totals>[]}
+ */
+function totalColumns(whole, series) {
+  return [
+    {
+      title: `Share of ${whole} time`,
+      kind: "number",
+      key: (row) => row.time_share,
+      cell: ({ time_share }) =>
+        html("span", { class: "share" }, meter(time_share, series), percent(time_share)),
+    },
+    TIME,
+    { title: "Calls", kind: "number", key: (row) => row.count, cell: (row) => count(row.count) },
+    {
+      title: "Data",
+      kind: "number",
+      key: (row) => row.bytes,
+      cell: (row) => (row.bytes > 0 ? bytes(row.bytes) : "–"),
+    },
+  ];
+}
+
+/**
+ * @param {string} title
+ * @returns {Column<{call: string}>}
+ */
+function callColumn(title) {
+  const cell = (/** @type {{call: string}} */ row) => html("code", { class: "call" }, row.call);
+  return { title, kind: "text", key: (row) => row.call, cell };
+}
+
+/** @type {(title: string, whole: string, series: string) => Column<CallSite>[]} */
+export const siteColumns = (title, whole, series) => [
+  callColumn(title),
+  placeColumn("Called at"),
+  ...totalColumns(whole, series),
 ];
-
-/** @type {Column<{call: string}>} */
-const CALL = {
-  title: "MPI function",
-  kind: "text",
-  key: (row) => row.call,
-  cell: (row) => html("code", { class: "call" }, row.call),
-};
-
-/** @param {CallSite} site */
-const position = (site) => site.source ?? site.address ?? UNKNOWN;
-
-/** @type {Column<CallSite>} */
-const PLACE = {
-  title: "Called at",
-  kind: "text",
-  key: (site) => `${baseName(position(site))} ${site.function}`,
-  cell: (site) => [
-    site.function === null
-      ? null
-      : html("code", { class: "name", title: site.function }, site.function),
-    html("code", { class: "position", title: position(site) }, baseName(position(site))),
-  ],
-};
 
 /** @param {Report} report */
 export function functions({ figures: { mpi } }) {
   const rows = Object.entries(mpi.calls).map(([call, totals]) => ({ call, ...totals }));
   /** @type {Column<(typeof rows)[0]>[]} */
-  const columns = [CALL, ...TOTALS];
+  const columns = [callColumn("MPI function"), ...totalColumns("MPI", "mpi")];
   return section(
     "functions",
     "MPI time by function",
@@ -74,15 +73,14 @@ export function functions({ figures: { mpi } }) {
 /** @param {Report} report */
 export function callSites({ figures }) {
   const sites = figures.mpi.call_sites;
-  /** @type {Column<CallSite>[]} */
-  const columns = [CALL, PLACE, ...TOTALS];
+  const columns = siteColumns("MPI function", "MPI", "mpi");
   const hint = sites.some((site) => site.source === null)
     ? " Build with -g to see lines in place of addresses."
     : "";
   return section(
     "call-sites",
     "MPI time by call site",
-    `The same time, by place in the program.${hint}`,
+    `Summed over all ranks and threads for the whole run.${hint}`,
     sites.length > 0 ? sortableTable(sites, columns, TIME) : empty("No call site was recorded."),
   );
 }

@@ -1,7 +1,8 @@
 // The histogram of message sizes.
 
 import { bottomAxis, frame, leftAxis, MARGIN_PX, overlay } from "../charts/axes.js";
-import { responsive, valueTicks } from "../charts/axes.js";
+import { valueTicks } from "../charts/axes.js";
+import { chart } from "../charts/chart.js";
 import { tooltip } from "../charts/tooltip.js";
 import { choice, empty, section, svg } from "../dom.js";
 import { bytes, byteUnit, count, counted } from "../units.js";
@@ -45,7 +46,12 @@ function describe(size) {
  * @param {number} width
  */
 function histogram(classes, measure, width) {
-  const area = { left: MARGIN_PX.left, top: 12, width: width - MARGIN_PX.left - 20, height: 412 };
+  const area = {
+    left: MARGIN_PX.left,
+    top: 12,
+    width: width - MARGIN_PX.left - 20,
+    height: Math.min(width - 84, 436),
+  };
   const max = Math.max(1, ...classes.map((size) => size[measure]));
   const unit = measure === "bytes" ? byteUnit(max) : { name: "", size: 1 };
   const step = area.width / classes.length;
@@ -62,12 +68,12 @@ function histogram(classes, measure, width) {
     .filter((_, index) => index % Math.ceil(LABEL_PX / step) === 0);
   const title = measure === "bytes" ? `data (${unit.name})` : "messages";
   const axes = [
-    leftAxis(area, title, valueTicks(max / unit.size, 7, 1 / unit.size), { grid: true }),
+    leftAxis(area, title, valueTicks(max / unit.size, 7, 1 / unit.size), true),
     bottomAxis(area, "message size (logarithmic)", edges),
   ];
   const pointer = overlay(area);
   tooltip(pointer, (x) => describe(classes[Math.floor(x * classes.length)]));
-  return [frame("Messages by size", width, area, axes, bars, pointer)];
+  return [frame(width, area, [], axes, bars, pointer)];
 }
 
 /** @param {Report} report */
@@ -84,15 +90,20 @@ export function sizes({ figures: { messages } }) {
   const classes = withGapsFilled(messages.sizes);
   /** @type {"count" | "bytes"} */
   let measure = "count";
-  const chart = responsive((width) => histogram(classes, measure, width));
   /** @type {["count" | "bytes", string][]} */
   const options = [
     ["count", "Messages"],
     ["bytes", "Bytes"],
   ];
-  const buttons = choice(options, (chosen) => {
+  const buttons = choice("Measure", options, (chosen) => {
     measure = chosen;
-    chart.redraw();
+    it.redraw();
   });
-  return section("sizes", "Message sizes", note, buttons, chart.element);
+  const it = chart(
+    "sizes",
+    "Traffic by size",
+    (width) => histogram(classes, measure, width),
+    buttons,
+  );
+  return section("sizes", "Message sizes", note, it.element);
 }

@@ -5,7 +5,7 @@ import { html, section } from "../dom.js";
 /** @import { Report } from "../types.js" */
 
 /** @param {Report} report */
-export function trust({ figures, checks }) {
+export function trust({ checks }) {
   const entries = checks.map(({ topic, text, is_doubt }) =>
     html("div", is_doubt ? { class: "doubt" } : {}, html("dt", {}, topic), html("dd", {}, text)),
   );
@@ -14,6 +14,5 @@ export function trust({ figures, checks }) {
     "How far to trust this",
     "Overhead is an estimate, and both it and the wait for a core are those of the worst rank.",
     html("dl", { class: "checks" }, entries),
-    figures.warnings.map((warning) => html("p", { class: "warning" }, warning)),
   );
 }

@@ -2,6 +2,7 @@
 
 import { html, tiles } from "../dom.js";
 import { baseName, counted, percent, seconds, UNKNOWN } from "../units.js";
+import { finding } from "./findings.js";
 
 /** @import { RankLoad, Report } from "../types.js" */
 
@@ -34,10 +35,14 @@ function rankTile(label, load) {
 
 /** @param {Report} report */
 export function verdict({ figures }) {
-  const { summary, warnings, efficiency, load } = figures;
-  const sentences = summary.map((sentence) => html("li", {}, sentence));
-  const caution = `${counted(warnings.length, "warning")} to read before relying on these figures`;
-  const product = `${percent(efficiency.load_balance)} load balance\n× ${percent(efficiency.communication)} communication`;
+  const { summary, findings, warnings, notes, efficiency, load } = figures;
+  const headlines = new Set(findings.map(({ headline }) => headline));
+  const sentences = summary.filter((it) => !headlines.has(it)).map((it) => html("li", {}, it));
+  const product = figures.openmp
+    ? `${percent(efficiency.mpi)} MPI\n× ${percent(efficiency.openmp)} OpenMP`
+    : `${percent(efficiency.load_balance)} load balance\n× ${percent(efficiency.communication)} communication`;
+  /** @type {(kind: string, label: string, text: string) => HTMLElement} */
+  const remark = (kind, label, text) => html("p", { class: kind }, html("strong", {}, label), text);
   return html(
     "section",
     { id: "verdict", "aria-label": "Verdict" },
@@ -52,6 +57,8 @@ export function verdict({ figures }) {
       rankTile("Heaviest rank", load.heaviest),
       rankTile("Lightest rank", load.lightest),
     ]),
-    warnings.length > 0 ? html("a", { class: "warning", href: "#trust" }, caution) : null,
+    warnings.map((warning) => remark("warning", "Warning: ", warning)),
+    findings.map((it) => finding(it, figures.window.duration_s)),
+    notes.map((note) => remark("limit", "Note: ", note)),
   );
 }

@@ -1,0 +1,55 @@
+// What is worth fixing.
+
+import { html } from "../dom.js";
+import { placeInWords } from "../places.js";
+import { percent, seconds } from "../units.js";
+
+/** @import { Child } from "../dom.js" */
+/** @import { Finding } from "../types.js" */
+
+/**
+ * @param {Finding} it
+ * @param {number} run_s
+ */
+export function finding(it, run_s) {
+  const place = placeInWords(it);
+  const full = { title: it.source ?? it.address ?? "" };
+  /** @type {[string, Child][]} */
+  const facts = [
+    ["Cause", it.ranks_in_words],
+    ["Where", place === null ? null : html("code", full, place)],
+    [
+      "Evidence",
+      it.evidence.length > 0
+        ? html(
+            "ul",
+            {},
+            it.evidence.map((line) => html("li", {}, line)),
+          )
+        : null,
+    ],
+    ["Advice", it.advice],
+    ["A fix wins", it.gain_s === null ? null : seconds(it.gain_s)],
+  ];
+  const rows = facts.flatMap(([name, fact]) =>
+    fact === null ? [] : [html("dt", {}, name), html("dd", {}, fact)],
+  );
+  const share = run_s > 0 ? `${percent(it.cost_s / run_s)} of the run` : null;
+  return html(
+    "article",
+    { class: "finding" },
+    html("p", { class: "cost" }, html("b", {}, seconds(it.cost_s)), share, html("code", {}, it.id)),
+    html(
+      "div",
+      {},
+      html("h3", {}, it.headline),
+      html(
+        "dl",
+        {},
+        rows,
+        html("dt", {}, "Manual"),
+        html("dd", {}, html("code", {}, `docs/findings/${it.id}.md`)),
+      ),
+    ),
+  );
+}
