@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import applications, calls, checkpoints, events, memory, quake, reading
+from benchmarks import analyses, applications, calls, checkpoints, events, memory, quake, reading
 from benchmarks.bench import Bench, describe_machine
 from benchmarks.rows import Row, format_table
 
@@ -21,6 +21,7 @@ PARTS = {
     "hpcc": (applications.measure_hpcc, 9),
     "memory": (memory.measure, 3),
     "report": (reading.measure, 5),
+    "analyses": (analyses.measure, 3),
     "quake": (quake.measure, 5),
     "checkpoints": (checkpoints.measure, 9),
     "checkpoints-large": (checkpoints.measure_large, 3),

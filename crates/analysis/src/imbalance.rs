@@ -31,8 +31,20 @@ pub(crate) fn iterations(
         anchor: Some(subject.codes.code(main_loop.anchor)),
         time_share: (run_s > 0.0).then(|| (loop_s / run_s).min(1.0)),
         course: course(&profile.whole),
+
         ..Iterations::default()
     };
+    let course = &mut iterations.course;
+    iterations.lasting_s =
+        course.pattern.and(course.lost_s).map(|lost_s| match is_foretold(&profile.whole) {
+            true => lost_s,
+            false => profile.drift.lasting_s(ranks).min(lost_s).max(course.static_s.unwrap_or(0.0)),
+        });
+    if course.pattern == Some(Pattern::Noise)
+        && iterations.lasting_s >= course.lost_s.map(|it| it / 2.0)
+    {
+        course.pattern = Some(Pattern::Moving);
+    }
     for (slot, time) in profile.times.iter().enumerate() {
         let metrics = profile.whole.slots.get(slot).copied().unwrap_or_default().metrics(ranks);
         iterations.start_s.push(to_s(time.start_ns()));
@@ -116,7 +128,7 @@ fn course(series: &Series) -> Course {
 
 /// Whether one iteration foretells the next, beyond what the totals tell: the same ranks stay
 /// heavy for a while, or the heaviest travels at an even pace.
-pub(crate) fn is_foretold(series: &Series) -> bool {
+fn is_foretold(series: &Series) -> bool {
     let ranks = series.totals.len();
     let slots: Vec<&Loads> = series.slots.iter().filter(|loads| loads.max_ns > 0).collect();
     if slots.len() < MIN_SLOTS {

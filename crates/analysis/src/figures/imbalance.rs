@@ -60,6 +60,9 @@ pub struct Iterations {
     /// The imbalance over all of them.
     #[serde(flatten)]
     pub course: Course,
+    /// The part of `lost_s` that is static or moving, and not noise.
+    #[serde(default)]
+    pub lasting_s: Option<f64>,
     /// When it begins, after the first event: the mean over the ranks.
     pub start_s: Vec<f64>,
     /// How long it takes: the mean over the ranks.

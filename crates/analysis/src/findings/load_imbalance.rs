@@ -3,34 +3,23 @@
 use std::collections::BTreeMap;
 
 use super::{Case, NOTABLE_SHARE, slow_node, wait_in_words, worst_ranks};
-use crate::figures::{Finding, Grid, Pattern};
+use crate::figures::{Finding, Grid};
+use crate::place;
 use crate::units::{count, percent, ranks_in_words, seconds};
-use crate::{imbalance, place};
 
 pub(super) const ID: &str = "load-imbalance";
 
-/// The part of the imbalance that is neither noise nor a slow node's.
-fn cost_s(case: &Case) -> f64 {
-    let systematic_s = match moves(case) {
-        true => case.imbalance_s(),
-        false => case.static_imbalance_s().min(case.imbalance_s()),
-    };
-    systematic_s - slow_node::find(case).map_or(0.0, |finding| finding.cost_s)
-}
-
-pub(super) fn moves(case: &Case) -> bool {
-    case.figures.ranks > 1 && imbalance::is_foretold(case.whole)
-}
-
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let (figures, cost_s) = (case.figures, cost_s(case));
+    let slow_node_s = slow_node::find(case).map_or(0.0, |finding| finding.cost_s);
+    let (figures, cost_s) = (case.figures, case.lasting_imbalance_s() - slow_node_s);
     let (static_s, mean_s) = (case.static_imbalance_s(), case.mean_useful_s());
     // Where ranks share cores, the run time says little, and a waiting rank leaves its core to others.
     let scale_s = if case.is_oversubscribed() { mean_s + cost_s } else { case.run_s() };
     if cost_s <= NOTABLE_SHARE * scale_s {
         return None;
     }
-    let is_moving = moves(case) && figures.iterations.course.pattern != Some(Pattern::Static);
+    let moving_s = case.lasting_imbalance_s() - static_s;
+    let is_moving = moving_s > static_s - slow_node_s;
     let heavy = worst_ranks((0..).zip(case.useful_s()), mean_s);
     let excess = format!(
         "{} {} {} more than the mean",
@@ -50,7 +39,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     };
 
     let mut evidence = Vec::new();
-    if moves(case) && cost_s - static_s >= NOTABLE_SHARE / 2.0 * scale_s {
+    if moving_s >= NOTABLE_SHARE / 2.0 * scale_s {
         evidence.push(match static_s < 0.02 * mean_s {
             true => "The ranks' totals are even, and hide all of it.".to_owned(),
             false => format!("The totals show only {} of it: {excess}.", seconds(static_s)),
@@ -146,7 +135,7 @@ fn heavy_edges(grid: &Grid) -> Option<String> {
         loads_s.iter().sum::<f64>() / loads_s.len() as f64
     };
     let excess = mean_s(true) / mean_s(false) - 1.0;
-    (excess.is_finite() && excess >= 0.1).then(|| {
+    (excess.is_finite() && excess >= NOTABLE_SHARE).then(|| {
         format!("In the last quarter of the loop, ranks at the grid's edges compute {} more than those inside.", percent(excess))
     })
 }
@@ -176,6 +165,20 @@ mod tests {
         assert_eq!(
             found[0].evidence[1],
             "The heaviest is rank 0 at first, rank 1 from about iteration 50."
+        );
+    }
+
+    #[test]
+    fn rare_long_delays_do_not_hide_a_moving_one() {
+        let found = findings(steps(4, |rank, step| {
+            let delay_us = if step % 11 == rank * 3 { 40_000 } else { 0 };
+            10_000 + delay_us + if rank == step / 25 { 6000 } else { 0 }
+        }));
+        assert_eq!(ids(&found), ["noise", super::ID]);
+        assert!(
+            found[1].headline.contains("change over time")
+                && (0.35..0.5).contains(&found[1].cost_s),
+            "{found:?}"
         );
     }
 

@@ -110,7 +110,20 @@ impl Case<'_> {
     /// The time that the mean rank would wait if the ranks met after each iteration. Ranks that
     /// drift apart and catch up wait less, so it is at most the time that they do not compute.
     fn imbalance_s(&self) -> f64 {
-        let in_loop_s = self.figures.iterations.course.lost_s.unwrap_or(0.0);
+        self.imbalance_with_s(self.figures.iterations.course.lost_s.unwrap_or(0.0))
+    }
+
+    /// The same without noise.
+    fn lasting_imbalance_s(&self) -> f64 {
+        let iterations = &self.figures.iterations;
+        match iterations.lasting_s.filter(|&lasting_s| Some(lasting_s) > iterations.course.static_s)
+        {
+            Some(lasting_s) => self.imbalance_with_s(lasting_s),
+            None => self.static_imbalance_s(),
+        }
+    }
+
+    fn imbalance_with_s(&self, in_loop_s: f64) -> f64 {
         let mut outside_s = self.useful_s();
         self.whole
             .totals

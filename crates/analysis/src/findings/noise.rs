@@ -1,6 +1,6 @@
 //! In each iteration another rank is late, and nothing foretells which.
 
-use super::{COMMON_LOSS_SHARE, Case, load_imbalance};
+use super::{COMMON_LOSS_SHARE, Case};
 use crate::figures::Finding;
 use crate::place;
 use crate::units::percent;
@@ -9,9 +9,9 @@ pub(super) const ID: &str = "noise";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let iterations = &case.figures.iterations;
-    iterations.course.pattern.filter(|_| !load_imbalance::moves(case))?;
+    iterations.lasting_s.filter(|_| iterations.heaviest_rank.len() > 1)?;
     let cost_s = case
-        .notable_beyond_cores(case.imbalance_s() - case.static_imbalance_s(), COMMON_LOSS_SHARE)?;
+        .notable_beyond_cores(case.imbalance_s() - case.lasting_imbalance_s(), COMMON_LOSS_SHARE)?;
     let changes = iterations.heaviest_rank.windows(2).filter(|pair| pair[0] != pair[1]).count();
     let changes = percent(changes as f64 / (iterations.heaviest_rank.len() - 1) as f64);
     let mut evidence =

@@ -1,5 +1,6 @@
 //! The last pass over each rank, once the main loop and the critical path are known.
 
+mod drift;
 mod loads;
 mod on_path;
 mod pictures;
@@ -16,6 +17,7 @@ use crate::steps::Subject;
 use crate::timeline::{Layout, Sketch};
 use crate::waits::{Path, Segment};
 use crate::workers::for_each_rank;
+use drift::Drift;
 use loads::{Dealer, Group, TimedCut};
 use on_path::{OnPath, PathSums};
 use pictures::Pictures;
@@ -58,6 +60,7 @@ impl GroupTime {
 pub(crate) struct Profile<'a> {
     /// All computation within the loop.
     pub whole: Series,
+    pub drift: Drift,
     pub times: Vec<GroupTime>,
     /// In the order of [`Parts::codes`].
     pub parts: Vec<Series>,
@@ -91,6 +94,7 @@ impl<'a> Profile<'a> {
     fn new(plan: &Plan<'a>) -> Self {
         Self {
             whole: Series::default(),
+            drift: Drift::new(plan.main_loop.map_or(0, MainLoop::groups)),
             times: vec![GroupTime::default(); plan.main_loop.map_or(0, MainLoop::groups)],
             parts: vec![Series::default(); plan.parts.codes.len()],
             teams: Teams::new(plan.subject.codes.all.len()),
@@ -133,6 +137,7 @@ impl<'a> Profile<'a> {
         team.finish(rank, &mut self.teams);
         let groups = dealer.finish();
         self.add_groups(rank, &groups, cuts.is_empty());
+        self.drift.add(rank, &groups);
     }
 
     fn add_groups(&mut self, rank: Rank, groups: &[Group], has_own_times: bool) {
@@ -151,6 +156,7 @@ impl<'a> Profile<'a> {
 
     fn merge(&mut self, other: Self) {
         self.whole.merge(other.whole);
+        self.drift.merge(&other.drift);
         self.times.iter_mut().zip(&other.times).for_each(|(own, other)| own.merge(other));
         self.parts.iter_mut().zip(other.parts).for_each(|(own, other)| own.merge(other));
         self.teams.merge(other.teams);
