@@ -3,27 +3,36 @@
 use rankle_trace::{Call, Message, Rank};
 
 use crate::figures::{Charts, Figures, Waits};
-use crate::findings::{self, Case};
+use crate::findings::{self, Case, Losses, PartLoads};
 use crate::loops::{MainLoop, Survey};
 use crate::profile::{Parts, Plan, Profile};
 use crate::steps::Subject;
 use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
+use crate::units::percent;
 use crate::waits::{Moment, Watch};
 use crate::{BadWindow, basic_figures, imbalance, summary};
 
-impl<'scope, 'a: 'scope> Listener for (Watch<'scope, 'a>, MessageSketch<'_>) {
+const MOST_OF_RUN: f64 = 0.6;
+
+/// What follows the pass over all ranks.
+struct Followers<'scope, 'a, 'layout> {
+    waits: Watch<'scope, 'a>,
+    timeline: MessageSketch<'layout>,
+}
+
+impl<'scope, 'a: 'scope> Listener for Followers<'scope, 'a, '_> {
     type Note = Moment;
 
     #[inline]
     fn call(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
-        self.0.observe(rank, call, level_ns)
+        self.waits.observe(rank, call, level_ns)
     }
 
     #[inline]
     fn message(&mut self, message: &Message<Moment>) {
-        self.0.add_message(message);
-        self.1.add(message);
+        self.waits.add_message(message);
+        self.timeline.add(message);
     }
 }
 
@@ -34,9 +43,10 @@ pub(crate) fn figures(
     let survey = Survey::of(subject, |done| progress(0.15 * done));
     let layout = Layout::new(subject, &survey);
     let (tally, judge, messages) = std::thread::scope(|scope| {
-        let mut listener = (Watch::new(subject, scope), MessageSketch::new(&layout));
+        let mut listener =
+            Followers { waits: Watch::new(subject, scope), timeline: MessageSketch::new(&layout) };
         let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
-        (tally, listener.0.finish(), listener.1)
+        (tally, listener.waits.finish(), listener.timeline)
     });
     let (mut figures, spans) = basic_figures(subject, &tally)?;
     let waits = judge.finish(&spans.by_rank);
@@ -71,12 +81,19 @@ pub(crate) fn figures(
     figures.charts = Charts { heat_map, grid, timeline, waits: matrix };
     note_limits(&mut figures, waits.lacks_neighbours);
 
+    let loads = parts.codes.iter().zip(&profile.parts).map(|(&code, series)| PartLoads {
+        code: &subject.codes.all[code.index()],
+        is_region: subject.codes.is_region(code),
+        series,
+    });
     let case = Case {
         trace: subject.trace,
         figures: &figures,
         ranks: &tally.ranks,
         whole: &profile.whole,
-        parts: &profile.parts,
+        parts: loads.collect(),
+        losses: Losses::of(&figures, &profile.whole),
+        is_narrowed: subject.spans.is_narrowed(),
     };
     figures.findings = findings::all(&case);
     figures.summary = summary::sentences(&figures, true);
@@ -85,6 +102,10 @@ pub(crate) fn figures(
 
 fn note_limits(figures: &mut Figures, lacks_neighbours: bool) {
     let count = figures.iterations.count.unwrap_or(0);
+    if let Some(share) = figures.iterations.time_share.filter(|&share| share < MOST_OF_RUN) {
+        let share = percent(share);
+        figures.notes.push(format!("The main loop takes only {share} of the run time. The rest has no figures by iteration."));
+    }
     let limits = [
         (
             figures.ranks == 1,

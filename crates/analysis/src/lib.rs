@@ -16,6 +16,7 @@ mod imbalance;
 mod load;
 mod loops;
 mod messages;
+mod pattern;
 mod place;
 mod profile;
 mod steps;

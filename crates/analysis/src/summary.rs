@@ -44,5 +44,9 @@ fn costliest_site(figures: &Figures) -> Option<String> {
     let site = figures.mpi.call_sites.iter().find(in_window)?;
     let (place, mean_s) =
         (place::in_words(&site.place), site.totals.time_s / f64::from(figures.ranks));
-    Some(format!("The costliest call is {}{place}, with {} a rank.", site.call, seconds(mean_s)))
+    Some(format!(
+        "Over the whole run the costliest call is {}{place}, with {} a rank.",
+        site.call,
+        seconds(mean_s)
+    ))
 }

@@ -74,7 +74,7 @@ impl Listener for () {
 }
 
 /// Whether an MPI function may move data between ranks. Those that make communicators and windows
-/// mostly wait, but for whom is not recorded.
+/// only set up.
 pub(crate) fn moves_data(call: &str) -> bool {
     let sets_up = ["MPI_Comm_", "MPI_Intercomm_", "MPI_Cart_", "MPI_Graph_", "MPI_Dist_graph_"];
     let makes_window = ["MPI_Win_create", "MPI_Win_allocate", "MPI_Win_free"];

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankle_trace::{Process, Trace, describe_ranks};
+use rankle_trace::{Ending, Process, Trace, describe_ranks};
 
 use crate::figures::{Figures, Trust};
 use crate::tally::Tally;
@@ -34,13 +34,29 @@ pub(crate) fn figures(trace: &Trace, tally: &Tally) -> Trust {
         clock_error_s: trace.clock_error_ns().map(to_s),
         backward_messages: tally.messages.backward,
         oversubscribed: is_oversubscribed(trace),
-        core_wait_share: worst(|process| process.core_wait_ns).map(|(_, share)| share),
+        core_wait_share: trace
+            .recorded()
+            .filter_map(|(_, it)| core_wait_share(it))
+            .max_by(f64::total_cmp),
         unseen_libraries: libraries.into_iter().cloned().collect(),
         missing_ranks: by_rank
             .filter(|(_, process)| process.is_none())
             .map(|(rank, _)| rank)
             .collect(),
     }
+}
+
+/// The part of its time in which a process's main thread was ready to run but had no core.
+pub(crate) fn core_wait_share(process: &Process) -> Option<f64> {
+    let stuck_ns = match process.ending {
+        Ending::Unfinished(Some(last)) if last.inside => last.elapsed_ns,
+        _ => 0,
+    };
+    let run_ns = process.work_end_ns.saturating_sub(process.init_end_ns).saturating_add(stuck_ns);
+    process
+        .core_wait_ns
+        .filter(|_| run_ns > 0)
+        .map(|wait_ns| (wait_ns as f64 / run_ns as f64).min(1.0))
 }
 
 /// Whether more ranks are confined to some set of processors than it has.

@@ -100,6 +100,20 @@ fn computation_after_the_calls_belongs_to_their_iteration() {
 }
 
 #[test]
+fn computation_before_a_wait_is_cut_alike_on_all_ranks() {
+    let wait = |r: RankBuilder| r.at(5).call("MPI_Wait", 0, []);
+    let run = looping(3, 12, |rank, step, r| {
+        let load_ns = ms(if step == 5 { 60 } else { 10 });
+        match rank {
+            0 => wait(r.compute(load_ns)).at(1).send(1, 8),
+            1 => r.compute(load_ns).at(2).recv(0, 8).recv(2, 8),
+            _ => wait(r.compute(load_ns / 5).at(3).send(1, 8).compute(load_ns / 5 * 4)),
+        }
+    });
+    assert_eq!(within(run, "mpi").iterations.imbalance_time_s, [0.0; 12]);
+}
+
+#[test]
 fn the_outer_of_nested_loops_is_the_main_one() {
     let nested = |turns: &dyn Fn(u32) -> usize, inner_agrees: bool, own_ms| {
         count(looping(2, 25, |rank, step, r| {
@@ -116,6 +130,16 @@ fn the_outer_of_nested_loops_is_the_main_one() {
     assert_eq!(nested(&|step| 2 + step as usize % 4, false, 0), Some(25));
     assert_eq!(nested(&|step| 20 + scramble(step, 0) as usize % 30, true, 0), Some(25));
     assert_eq!(nested(&|_| 20, true, 8), Some(25));
+}
+
+#[test]
+fn an_outer_loop_without_a_call_of_its_own_is_found() {
+    let run = looping(2, 40, |rank, step, r| {
+        let sum = |r: RankBuilder| r.compute(us(300)).at(3).allreduce(8);
+        let turn = |r: RankBuilder| sum(sum(swap(r.compute(ms(1)), rank, 1)));
+        swap(r.compute(ms(3)), rank, 1).repeat(5 + step as usize % 6, turn)
+    });
+    assert!(count(run).is_some_and(|count| count.abs_diff(40) <= 1));
 }
 
 #[test]

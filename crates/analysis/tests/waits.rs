@@ -80,6 +80,19 @@ fn a_buffered_send_does_not_wait_for_its_receiver() {
 }
 
 #[test]
+fn a_send_that_stalls_until_its_receiver_is_back_in_mpi_waits_for_it() {
+    let run = |send_ms| {
+        let run = TraceBuilder::new(2)
+            .rank(0, |r| r.compute(ms(5)).call("MPI_Send", ms(send_ms), [action(Send, 1, 0)]));
+        kinds_ms(&figures(run.rank(1, |r| {
+            let away = r.call("MPI_Irecv", 0, [action(PostReceive, 0, 1)]).compute(ms(20));
+            away.call("MPI_Wait", ms(send_ms - 15), [action(Receive, 0, 1)])
+        })))
+    };
+    assert_eq!([run(16), run(40)], [[0, 15, 0], [0, 0, 0]]);
+}
+
+#[test]
 fn polling_for_a_late_message_is_waiting() {
     let all = figures(TraceBuilder::new(2).rank(1, |r| r.compute(ms(8)).send(0, 8)).rank(0, |r| {
         let posted = r.call("MPI_Irecv", 0, [action(PostReceive, 1, 1)]);

@@ -35,6 +35,16 @@ pub(super) fn busiest_site<'a>(case: &Case<'a>) -> Option<(&'a CallSite, String)
         0 => String::new(),
         size_bytes => format!(" with {}", bytes(size_bytes)),
     };
+    if case.is_narrowed {
+        return Some((
+            site,
+            format!(
+                "Over the whole run, much goes to {}{}.",
+                site.call,
+                place::in_words(&site.place)
+            ),
+        ));
+    }
     let sentence = format!(
         "The most goes to {}{}: {} a rank, in {} calls{data} over all ranks.",
         site.call,

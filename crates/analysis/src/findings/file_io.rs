@@ -24,7 +24,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     let (mpi, other) = (&figures.io, &figures.file_io.total);
     let mut evidence = vec![
         format!(
-            "The ranks read {} and write {}, in {} calls.",
+            "Over the whole run, the ranks read {} and write {}, in {} calls.",
             bytes(mpi.read_bytes.saturating_add(other.read_bytes)),
             bytes(mpi.written_bytes.saturating_add(other.written_bytes)),
             count(mpi.count.saturating_add(other.count))

@@ -1,147 +1,186 @@
-//! Some ranks have more work than others, throughout or in turns.
+//! Some ranks have more work than others: throughout, in turns, or in some part of the run.
 
 use std::collections::BTreeMap;
 
-use super::{Case, NOTABLE_SHARE, slow_node, wait_in_words, worst_ranks};
-use crate::figures::{Finding, Grid};
-use crate::place;
-use crate::units::{count, percent, ranks_in_words, seconds};
+use super::unevenness::{
+    changing_s, episodes_in_words, excess_of_s, heavy_edges, holding_most, succession, trend,
+};
+use super::{Case, NOTABLE_SHARE, losses, slow_node, wait_in_words, worst_ranks};
+use crate::figures::Finding;
+use crate::pattern::Episodes;
+use crate::profile::Series;
+use crate::units::{percent, ranks_in_words, seconds};
+use crate::{place, to_s};
 
 pub(super) const ID: &str = "load-imbalance";
 
+/// The largest part of the loss, which decides the words.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Static,
+    Moving,
+    OutsideLoop,
+    Phases,
+}
+
 pub(super) fn find(case: &Case) -> Option<Finding> {
+    let (figures, losses) = (case.figures, case.losses);
     let slow_node_s = slow_node::find(case).map_or(0.0, |finding| finding.cost_s);
-    let (figures, cost_s) = (case.figures, case.lasting_imbalance_s() - slow_node_s);
-    let (static_s, mean_s) = (case.static_imbalance_s(), case.mean_useful_s());
-    // Where ranks share cores, the run time says little, and a waiting rank leaves its core to others.
-    let scale_s = if case.is_oversubscribed() { mean_s + cost_s } else { case.run_s() };
-    if cost_s <= NOTABLE_SHARE * scale_s {
+    let cost_s = losses.lasting_s() - slow_node_s;
+    if cost_s <= NOTABLE_SHARE * case.scale_s(cost_s) {
         return None;
     }
-    let moving_s = case.lasting_imbalance_s() - static_s;
-    let is_moving = moving_s > static_s - slow_node_s;
-    let heavy = worst_ranks((0..).zip(case.useful_s()), mean_s);
-    let excess = format!(
-        "{} {} {} more than the mean",
-        ranks_in_words(&heavy),
-        if heavy.len() == 1 { "computes" } else { "compute up to" },
-        percent(static_s / mean_s)
-    );
-    let cost = match case.is_oversubscribed() {
-        true => format!("would cost {} with a core for each rank", seconds(cost_s)),
-        false => format!("costs {}", case.cost_in_words(cost_s)),
-    };
-    let headline = match is_moving {
-        true => {
-            format!("The work is uneven, and the heavy ranks change over time, which {cost}.")
-        }
-        false => format!("The work is uneven: {excess}, which {cost}."),
-    };
+    let parts_s = [
+        (Kind::Phases, losses.phases_s),
+        (Kind::OutsideLoop, losses.outside_s),
+        (Kind::Moving, losses.moving_s),
+        (Kind::Static, losses.static_s - slow_node_s),
+    ];
+    let (kind, _) = parts_s.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let ranks = heavy_ranks(case, kind);
+    let (what, advice) = words(case, kind, &ranks);
 
-    let mut evidence = Vec::new();
-    if moving_s >= NOTABLE_SHARE / 2.0 * scale_s {
-        evidence.push(match static_s < 0.02 * mean_s {
-            true => "The ranks' totals are even, and hide all of it.".to_owned(),
-            false => format!("The totals show only {} of it: {excess}.", seconds(static_s)),
-        });
-        evidence.extend(succession(case));
-    }
-    evidence.extend(figures.charts.grid.as_ref().and_then(heavy_edges));
-    let site = Case::most_uneven(&figures.imbalance.call_sites);
-    if let Some(region) = Case::most_uneven(&figures.imbalance.regions) {
-        let lost = seconds(region.course.lost_s?);
-        evidence.push(format!("The most uneven region is \"{}\", with {lost}.", region.code.call));
-    }
-    if let Some(site) = site {
-        let (code, lost) = (place::code_in_words(&site.code), seconds(site.course.lost_s?));
-        evidence.push(format!("The most uneven computation is that before {code}, with {lost}."));
-    }
-    evidence.extend(figures.waits.causes.first().map(wait_in_words));
-    let advice = match is_moving {
-        true => {
-            "Share the work out again as the run goes, or deal it in many small pieces so that each rank gets some of the busy part."
+    let loss_s = |series: &Series| match kind {
+        Kind::Static if figures.iterations.count.is_some() => {
+            excess_of_s(series, &ranks, figures.ranks, |it| it.in_loop_ns)
         }
-        false => {
-            "Give the heavy ranks a smaller share: weight the decomposition by what each cell or particle costs, and not by their number."
+        Kind::Static | Kind::OutsideLoop => {
+            excess_of_s(series, &ranks, figures.ranks, |it| it.outside_ns)
+        }
+        Kind::Moving => changing_s(series),
+        Kind::Phases => {
+            series.slots.iter().map(|it| it.excess_ns(series.totals.len())).sum::<f64>() / 1e9
         }
     };
+    let mut evidence = over_time(case, cost_s);
+    evidence.extend(figures.charts.grid.as_ref().and_then(heavy_edges));
+    let [region, site] =
+        [true, false].map(|is_region| holding_most(case, is_region, cost_s, loss_s));
+    evidence.extend(
+        region.map(|it| format!("The region that holds the most of it is \"{}\".", it.call)),
+    );
+    evidence.extend(site.map(|it| {
+        format!("The most of it is in the computation before {}.", place::code_in_words(it))
+    }));
+    let causes = figures.waits.causes.iter().filter(|cause| !cause.is_file_io);
+    evidence
+        .extend(causes.clone().take(if kind == Kind::Phases { 2 } else { 1 }).map(wait_in_words));
+    let code = site.or(causes.map(|cause| &cause.caused_by).next());
     Some(Finding {
-        headline,
+        headline: format!("{what}, which {}.", case.costs(cost_s)),
         cost_s,
-        ranks: if is_moving { often_heaviest(case) } else { heavy },
-        place: site.map(|site| site.code.place.clone()).unwrap_or_default(),
+        ranks,
+        place: code.map(|code| code.place.clone()).unwrap_or_default(),
         evidence,
         advice: advice.into(),
         ..Finding::default()
     })
 }
 
+/// Each rank's total in the main loop, or in the run if there is none.
+fn static_loads_s(case: &Case) -> Vec<f64> {
+    match case.figures.iterations.count {
+        Some(_) => case.whole.totals.iter().map(|total| to_s(total.in_loop_ns)).collect(),
+        None => case.useful_s(),
+    }
+}
+
+fn heavy_ranks(case: &Case, kind: Kind) -> Vec<u32> {
+    let loads_s = match kind {
+        Kind::Static => static_loads_s(case),
+        Kind::OutsideLoop => losses::outside_loop_s(case.figures, case.whole),
+        Kind::Moving => return often_heaviest(case),
+        Kind::Phases => {
+            let caused_s = case.figures.waits.caused_s.iter().map(|time_s| time_s.unwrap_or(0.0));
+            return worst_ranks((0..).zip(caused_s), 0.0);
+        }
+    };
+    let mean_s = case.per_rank(loads_s.iter().sum());
+    worst_ranks((0..).zip(loads_s), mean_s)
+}
+
 /// The ranks that cause much of the imbalance while they are the heaviest, the most first.
 fn often_heaviest(case: &Case) -> Vec<u32> {
-    let mut caused = caused_s(case, 0..case.figures.iterations.heaviest_rank.len());
-    caused.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let most_s = caused.first().map_or(0.0, |(_, time_s)| *time_s);
-    caused.into_iter().filter(|it| it.1 >= most_s / 10.0).map(|(rank, _)| rank).collect()
-}
-
-fn caused_s(case: &Case, slots: std::ops::Range<usize>) -> Vec<(u32, f64)> {
-    let (iterations, mut caused_s) = (&case.figures.iterations, BTreeMap::new());
-    for slot in slots {
-        if let Some(rank) = iterations.heaviest_rank[slot] {
-            *caused_s.entry(rank).or_default() += iterations.imbalance_time_s[slot];
-        }
+    let (iterations, mut caused_s) = (&case.figures.iterations, BTreeMap::<u32, f64>::new());
+    for (rank, time_s) in iterations.heaviest_rank.iter().zip(&iterations.imbalance_time_s) {
+        rank.iter().for_each(|rank| *caused_s.entry(*rank).or_default() += time_s);
     }
-    Vec::from_iter(caused_s)
+    let mut caused_s = Vec::from_iter(caused_s);
+    caused_s.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let most_s = caused_s.first().map_or(0.0, |(_, time_s)| *time_s);
+    caused_s.into_iter().filter(|it| it.1 >= most_s / 10.0).map(|(rank, _)| rank).collect()
 }
 
-/// Who is the heaviest in each tenth of the loop.
-fn succession(case: &Case) -> Option<String> {
-    let iterations = &case.figures.iterations;
-    let slots = iterations.heaviest_rank.len();
-    let leader = |tenth: usize| {
-        let (first, end) = (slots * tenth / 10, slots * (tenth + 1) / 10);
-        let (rank, _) =
-            caused_s(case, first..end).into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some((rank, iterations.first + first as u64 * iterations.group_size))
-    };
-    let mut leaders: Vec<_> = (0..10).filter_map(leader).collect();
-    leaders.dedup_by_key(|(rank, _)| *rank);
-    let [(first, _), later @ ..] = &leaders[..] else { return None };
-    let later = later
-        .iter()
-        .take(3)
-        .map(|(rank, from)| format!(", rank {rank} from about iteration {}", count(*from)));
-    let (later, more): (String, _) =
-        (later.collect(), if leaders.len() > 4 { ", and so on" } else { "" });
-    (leaders.len() > 1).then(|| format!("The heaviest is rank {first} at first{later}{more}."))
+/// What is wrong, and the advice.
+fn words(case: &Case, kind: Kind, heavy: &[u32]) -> (String, &'static str) {
+    let (who, loads_s) = (ranks_in_words(heavy), static_loads_s(case));
+    let mean_s = case.per_rank(loads_s.iter().sum());
+    let episodes = Episodes::of(case.whole).filter(|episodes| !episodes.are_accidents());
+    let light = worst_ranks((0..).zip(loads_s.iter().map(|time_s| -time_s)), -mean_s);
+    let compute = |ranks: &[u32]| if ranks.len() == 1 { "computes" } else { "compute up to" };
+    match (kind, episodes) {
+        (Kind::OutsideLoop, _) => (
+            format!("Outside the main loop the work is uneven, with the most on {who}"),
+            "Share out the set-up, the clean-up or the other loop as well. In a longer run this may not matter.",
+        ),
+        (Kind::Phases, _) => (
+            "The phases of an iteration load different ranks".into(),
+            "Balance each phase on its own, or drop the collective between them so that they can even out.",
+        ),
+        (_, Some(episodes)) => (
+            format!(
+                "The work is uneven {}, with the most on {who}",
+                episodes_in_words(case, &episodes)
+            ),
+            "Share out what those steps do besides the usual work, such as output or analysis, or do it less often.",
+        ),
+        (Kind::Moving, _) => (
+            "The work is uneven, and the heavy ranks change over time".into(),
+            "Share the work out again as the run goes, or deal it in many small pieces so that each rank gets some of the busy part.",
+        ),
+        (Kind::Static, _) if 2 * light.len() < heavy.len() => {
+            let least = 1.0 - loads_s.iter().copied().fold(mean_s, f64::min) / mean_s;
+            (
+                format!(
+                    "The work is uneven: {} {} {} less than the mean",
+                    ranks_in_words(&light),
+                    compute(&light),
+                    percent(least)
+                ),
+                "Give the light ranks a larger share. One that only coordinates can work too, or share a core.",
+            )
+        }
+        (Kind::Static, _) => (
+            format!(
+                "The work is uneven: {who} {} {} more than the mean",
+                compute(heavy),
+                percent(losses::excess_s(&loads_s) / mean_s)
+            ),
+            "Give the heavy ranks a smaller share: weight the decomposition by what each cell or particle costs, and not by their number.",
+        ),
+    }
 }
 
-/// Boundary conditions often make the ranks at a grid's edges heavy. That shows best at the end,
-/// when anything that spreads has reached them.
-fn heavy_edges(grid: &Grid) -> Option<String> {
-    let is_edge = |cell: usize| {
-        let places = grid.sides.iter().rev().scan(cell, |rest, &side| {
-            let (side, at) = (side as usize, *rest % side as usize);
-            *rest /= side;
-            Some(side > 2 && (at == 0 || at == side - 1))
-        });
-        places.into_iter().any(|is_at_end| is_at_end)
-    };
-    let late = &grid.load_s[grid.load_s.len() * 3 / 4..];
-    let mean_s = |edge: bool| {
-        let cells = late.iter().flat_map(|frame| frame.iter().enumerate());
-        let loads_s: Vec<_> =
-            cells.filter(|it| is_edge(it.0) == edge).map(|it| f64::from(*it.1)).collect();
-        loads_s.iter().sum::<f64>() / loads_s.len() as f64
-    };
-    let excess = mean_s(true) / mean_s(false) - 1.0;
-    (excess.is_finite() && excess >= NOTABLE_SHARE).then(|| {
-        format!("In the last quarter of the loop, ranks at the grid's edges compute {} more than those inside.", percent(excess))
-    })
+fn over_time(case: &Case, cost_s: f64) -> Vec<String> {
+    let (mut evidence, in_totals_s) = (Vec::new(), case.static_imbalance_s());
+    if in_totals_s < 0.1 * cost_s {
+        evidence.push("The ranks' totals are even, and hide it.".to_owned());
+    } else if in_totals_s < 0.8 * cost_s {
+        evidence.push(format!("The ranks' totals show only {} of it.", seconds(in_totals_s)));
+    }
+    if case.losses.outside_s >= 0.1 * cost_s {
+        evidence
+            .push(format!("{} of it lies outside the main loop.", seconds(case.losses.outside_s)));
+    }
+    evidence.extend(trend(case));
+    evidence.extend(succession(case).filter(|_| case.losses.moving_s >= 0.1 * cost_s));
+    evidence
 }
 
 #[cfg(test)]
 mod tests {
+    use rankle_trace::{TraceBuilder, ms};
+
     use super::super::testing::*;
 
     #[test]
@@ -164,7 +203,7 @@ mod tests {
         assert_cost(&found[0], 0.5);
         assert_eq!(
             found[0].evidence[1],
-            "The heaviest is rank 0 at first, rank 1 from about iteration 50."
+            "The heaviest is mostly rank 0, rank 1 from iteration 50."
         );
     }
 
@@ -176,9 +215,62 @@ mod tests {
         }));
         assert_eq!(ids(&found), ["noise", super::ID]);
         assert!(
-            found[1].headline.contains("change over time")
-                && (0.35..0.5).contains(&found[1].cost_s),
+            found[1].headline.contains("change over time") && (0.3..0.5).contains(&found[1].cost_s),
             "{found:?}"
+        );
+    }
+
+    #[test]
+    fn work_that_only_the_heavy_rank_does_is_named() {
+        let found = findings(pair(|rank, r| {
+            let r = r.region("all", |r| r.compute(ms(5))).at(1).allreduce(8);
+            let r = if rank == 0 {
+                r.region("diag", |r| r.compute(ms(9))).at(2).call("MPI_Comm_set_info", 0, [])
+            } else {
+                r
+            };
+            r.at(3).allreduce(8)
+        }));
+        assert_eq!(found[0].place.source.as_deref(), Some("built.c:2"));
+        assert!(found[0].evidence[0].contains("\"diag\""), "{found:?}");
+    }
+
+    #[test]
+    fn the_words_say_where_it_lies() {
+        let headline = |run: TraceBuilder| {
+            let found = findings(run);
+            assert_eq!(ids(&found), [super::ID]);
+            found[0].headline.clone()
+        };
+        let periodic =
+            steps(2, |rank, step| if rank == 0 && step % 10 == 9 { 50_000 } else { 10_000 });
+        assert!(headline(periodic).contains("once in 10 iterations, with the most on rank 0"));
+        let clean_up =
+            steps(2, |_, _| 10_000).each_rank(|rank, r| r.compute(ms(400 * u64::from(rank))));
+        assert!(headline(clean_up).starts_with("Outside the main loop"));
+        let idle_root = steps(6, |rank, _| if rank == 0 { 0 } else { 10_000 });
+        assert!(headline(idle_root).contains("rank 0 computes 100.0% less"));
+        let phases = pair(|rank, r| {
+            let [first, second] = [[8, 2], [2, 8]][rank as usize].map(ms);
+            r.compute(first).at(1).allreduce(8).compute(second).at(2).allreduce(8)
+        });
+        assert!(
+            headline(phases)
+                .contains("phases of an iteration load different ranks, which costs 600 ms")
+        );
+    }
+
+    #[test]
+    fn a_front_that_spreads_over_heavy_edges_shows_both() {
+        let run = steps(16, |rank, step| {
+            let [x, y] = [rank / 4, rank % 4];
+            let edges = [x, y].into_iter().filter(|at| at % 3 == 0).count() as u64;
+            if 10 * (x + y) <= step { 10_000 + 1500 * edges } else { 100 }
+        });
+        let evidence = findings(run.grid(&[4, 4]))[0].evidence.join(" ");
+        assert!(
+            evidence.contains("first quarter") && evidence.contains("edges compute 20.0% more"),
+            "{evidence}"
         );
     }
 

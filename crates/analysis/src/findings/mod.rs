@@ -6,6 +6,7 @@ mod file_io;
 mod late_receiver;
 mod late_sender;
 mod load_imbalance;
+mod losses;
 mod noise;
 mod openmp_imbalance;
 mod openmp_overhead;
@@ -13,19 +14,24 @@ mod openmp_serial;
 mod serialisation;
 mod slow_node;
 mod small_messages;
+mod unevenness;
 
 use rankle_trace::Trace;
 
-use crate::figures::{Figures, Finding, Part, WaitCause, WaitKind};
+pub(crate) use losses::Losses;
+
+use crate::figures::{Code, Figures, Finding, WaitCause, WaitKind};
 use crate::place;
 use crate::profile::Series;
-use crate::tally::RankTally;
+use crate::tally::{RankTally, moves_data};
 use crate::units::{percent, ranks_in_words, seconds};
 
 /// A loss of less than this part of the run time is not worth anybody's afternoon.
 const NOTABLE_SHARE: f64 = 0.05;
 /// The same for losses that every real run has some of.
 const COMMON_LOSS_SHARE: f64 = 0.1;
+/// Nor is one of less than this, however short the run.
+const MIN_COST_S: f64 = 0.005;
 const MAX_RANKS: usize = 256;
 
 /// Leaves the id to [`all`].
@@ -51,16 +57,27 @@ pub(crate) struct Case<'a> {
     pub trace: &'a Trace,
     pub figures: &'a Figures,
     pub ranks: &'a [RankTally],
-    /// The loads of the iterations, and of the parts of the program.
+    /// The loads of the iterations.
     pub whole: &'a Series,
-    pub parts: &'a [Series],
+    /// The most load first.
+    pub parts: Vec<PartLoads<'a>>,
+    pub losses: Losses,
+    /// Whether the window is only a part of the run, and so differs from the totals.
+    pub is_narrowed: bool,
+}
+
+/// A region, or the computation before a call site.
+pub(crate) struct PartLoads<'a> {
+    pub code: &'a Code,
+    pub is_region: bool,
+    pub series: &'a Series,
 }
 
 /// The costliest first. Without all ranks there are none, since a missing one may be the cause.
 pub(crate) fn all(case: &Case) -> Vec<Finding> {
     let rules = RULES.iter().filter(|_| case.figures.efficiency.parallel.is_some());
     let found = rules.filter_map(|(id, rule)| Some(Finding { id: (*id).into(), ..rule(case)? }));
-    let mut findings: Vec<_> = found.collect();
+    let mut findings: Vec<_> = found.filter(|finding| finding.cost_s >= MIN_COST_S).collect();
     findings.iter_mut().for_each(|finding| finding.ranks.truncate(MAX_RANKS));
     findings.sort_by(|a, b| b.cost_s.total_cmp(&a.cost_s));
     findings
@@ -85,6 +102,20 @@ impl Case<'_> {
         self.figures.trust.oversubscribed == Some(true)
     }
 
+    /// The run time by which to judge a loss of computation. Where ranks share cores, theirs says
+    /// little, and this is what it would be with a core each.
+    fn scale_s(&self, cost_s: f64) -> f64 {
+        if self.is_oversubscribed() { self.mean_useful_s() + cost_s } else { self.run_s() }
+    }
+
+    /// Such as "costs 500 ms (25.0% of the run)", for such a loss.
+    fn costs(&self, cost_s: f64) -> String {
+        match self.is_oversubscribed() {
+            true => format!("would cost {} with a core for each rank", seconds(cost_s)),
+            false => format!("costs {}", self.cost_in_words(cost_s)),
+        }
+    }
+
     /// Such as "500 ms (25.0% of the run)".
     fn cost_in_words(&self, cost_s: f64) -> String {
         format!("{} ({} of the run)", seconds(cost_s), percent(cost_s / self.run_s()))
@@ -104,42 +135,7 @@ impl Case<'_> {
 
     /// By how much the heaviest rank's total exceeds the mean.
     fn static_imbalance_s(&self) -> f64 {
-        self.useful_s().into_iter().fold(0.0, f64::max) - self.mean_useful_s()
-    }
-
-    /// The time that the mean rank would wait if the ranks met after each iteration. Ranks that
-    /// drift apart and catch up wait less, so it is at most the time that they do not compute.
-    fn imbalance_s(&self) -> f64 {
-        self.imbalance_with_s(self.figures.iterations.course.lost_s.unwrap_or(0.0))
-    }
-
-    /// The same without noise.
-    fn lasting_imbalance_s(&self) -> f64 {
-        let iterations = &self.figures.iterations;
-        match iterations.lasting_s.filter(|&lasting_s| Some(lasting_s) > iterations.course.static_s)
-        {
-            Some(lasting_s) => self.imbalance_with_s(lasting_s),
-            None => self.static_imbalance_s(),
-        }
-    }
-
-    fn imbalance_with_s(&self, in_loop_s: f64) -> f64 {
-        let mut outside_s = self.useful_s();
-        self.whole
-            .totals
-            .iter()
-            .for_each(|it| outside_s[it.rank.index()] -= crate::to_s(it.in_loop_ns));
-        let most_outside_s = outside_s.iter().copied().fold(0.0, f64::max);
-        let lost_s = in_loop_s + most_outside_s - self.per_rank(outside_s.iter().sum());
-        lost_s.min(self.run_s() - self.mean_useful_s())
-    }
-
-    /// The part of the program that loses most to imbalance.
-    fn most_uneven(parts: &[Part]) -> Option<&Part> {
-        let lost_s = |part: &Part| part.course.lost_s.unwrap_or(0.0);
-        // Of nested regions that lose about the same, the smallest says most.
-        let most_s = parts.iter().map(lost_s).fold(0.0, f64::max);
-        parts.iter().rfind(|part| most_s > 0.0 && lost_s(part) >= 0.9 * most_s)
+        losses::excess_s(&self.useful_s())
     }
 
     fn causes(&self, kind: WaitKind) -> impl Iterator<Item = &WaitCause> {
@@ -150,13 +146,16 @@ impl Case<'_> {
     fn unexplained_wait_s(&self, kind: WaitKind, all_s: Option<f64>) -> Option<f64> {
         let for_files_s: f64 =
             self.causes(kind).filter(|it| it.is_file_io).map(|it| it.time_s).sum();
-        Some(self.per_rank(all_s? - for_files_s) - self.imbalance_s())
+        Some(self.per_rank(all_s? - for_files_s) - self.losses.all_s())
     }
 
     /// The mean rank's time in MPI that is neither waiting nor MPI-IO.
     fn transfer_s(&self) -> f64 {
         let mpi_s: f64 = self.figures.load.mpi_s.iter().flatten().sum();
-        let waited_s: f64 = self.figures.waits.waited_s.iter().flatten().sum();
+        let elsewhere =
+            self.figures.waits.causes.iter().filter(|it| !moves_data(&it.waits_in.call));
+        let waited_s = self.figures.waits.waited_s.iter().flatten().sum::<f64>()
+            - elsewhere.map(|cause| cause.time_s).sum::<f64>();
         let apart_s: f64 =
             self.ranks.iter().map(|rank| crate::to_s(rank.not_transfer_in_span_ns)).sum();
         self.per_rank(mpi_s - waited_s - apart_s)

@@ -1,31 +1,56 @@
-//! In each iteration another rank is late, and nothing foretells which.
+//! Now this rank is late and now that, and nothing foretells which.
 
+use super::unevenness::{episodes_in_words, holding_most};
 use super::{COMMON_LOSS_SHARE, Case};
 use crate::figures::Finding;
+use crate::pattern::Episodes;
 use crate::place;
+use crate::profile::Series;
 use crate::units::percent;
 
 pub(super) const ID: &str = "noise";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let iterations = &case.figures.iterations;
-    iterations.lasting_s.filter(|_| iterations.heaviest_rank.len() > 1)?;
-    let cost_s = case
-        .notable_beyond_cores(case.imbalance_s() - case.lasting_imbalance_s(), COMMON_LOSS_SHARE)?;
-    let changes = iterations.heaviest_rank.windows(2).filter(|pair| pair[0] != pair[1]).count();
-    let changes = percent(changes as f64 / (iterations.heaviest_rank.len() - 1) as f64);
-    let mut evidence =
-        vec![format!("The heaviest rank changes in {changes} of the iterations, with no pattern.")];
-    let site = Case::most_uneven(&case.figures.imbalance.call_sites);
-    evidence.extend(site.map(|site| {
-        format!("It varies most in the computation before {}.", place::code_in_words(&site.code))
+    let heaviest = &case.figures.iterations.heaviest_rank;
+    case.figures.iterations.course.pattern?;
+    let cost_s = case.notable_beyond_cores(case.losses.noise_s, COMMON_LOSS_SHARE)?;
+    let episodes = Episodes::of(case.whole);
+    let changes = heaviest.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
+    let mut evidence = vec![match &episodes {
+        Some(episodes) => format!("Most of it lies {}.", episodes_in_words(case, episodes)),
+        None => format!(
+            "The heaviest rank changes in {} of the iterations, with no pattern.",
+            percent(changes / (heaviest.len() - 1) as f64)
+        ),
+    }];
+    let lost_s = |series: &Series| {
+        series.slots.iter().map(|it| it.excess_ns(series.totals.len())).sum::<f64>() / 1e9
+    };
+    let site = holding_most(case, false, cost_s, lost_s);
+    evidence.extend(site.map(|it| {
+        format!("It varies most in the computation before {}.", place::code_in_words(it))
     }));
+    let accidents = episodes.filter(Episodes::are_accidents);
+    let (what, advice) = match accidents {
+        Some(_) => (
+            "A rank stalls once or twice",
+            "See on the timeline what it does then. In the first iteration that is often the set-up, and else often the system.",
+        ),
+        None => (
+            "Computation times vary at random",
+            "No decomposition helps. Bind ranks to cores and keep other programs off them, or let the ranks meet less often, so that the delays even out.",
+        ),
+    };
+    let mut ranks: Vec<_> =
+        accidents.iter().flat_map(|it| &it.slots).filter_map(|&slot| heaviest[slot]).collect();
+    ranks.dedup();
     Some(Finding {
-        headline: format!("Computation times vary at random, and waiting for the slowest rank costs {}.", case.cost_in_words(cost_s)),
+        headline: format!("{what}, and waiting for that costs {}.", case.cost_in_words(cost_s)),
         cost_s,
-        place: site.map(|site| site.code.place.clone()).unwrap_or_default(),
+        ranks,
+        place: site.map(|site| site.place.clone()).unwrap_or_default(),
         evidence,
-        advice: "No decomposition helps. Bind ranks to cores and keep other programs off them, or let the ranks meet less often, so that the delays even out.".into(),
+        advice: advice.into(),
         ..Finding::default()
     })
 }
@@ -46,6 +71,14 @@ mod tests {
             findings(jittery().each_rank(|_, r| r.waits_for_core(rankle_trace::ms(250)))),
             []
         );
+    }
+
+    #[test]
+    fn one_stall_is_no_static_imbalance() {
+        let found =
+            findings(steps(2, |rank, step| if (rank, step) == (1, 20) { 600_000 } else { 10_000 }));
+        assert_eq!((ids(&found), &found[0].ranks[..]), (vec![super::ID], &[1][..]));
+        assert_eq!(found[0].evidence[0], "Most of it lies at iteration 20.");
     }
 
     fn jittery() -> rankle_trace::TraceBuilder {

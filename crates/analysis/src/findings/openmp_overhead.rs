@@ -37,8 +37,8 @@ mod tests {
 
     #[test]
     fn time_in_which_no_thread_works_is_overhead() {
-        let found = findings(pair(|_, r| r.parallel(us(10), &[us(4); 2]).allreduce(8)));
+        let found = findings(pair(|_, r| r.parallel(us(100), &[us(40); 2]).allreduce(8)));
         assert_eq!(ids(&found), [super::ID]);
-        assert_cost(&found[0], 600e-6);
+        assert_cost(&found[0], 0.006);
     }
 }

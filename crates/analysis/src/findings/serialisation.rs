@@ -8,8 +8,12 @@ pub(super) const ID: &str = "serialisation";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let (figures, path) = (case.figures, case.figures.critical_path.as_ref()?);
-    let heaviest_s = case.mean_useful_s() + case.imbalance_s();
-    let cost_s = case.notable_beyond_cores(path.useful_s - heaviest_s, COMMON_LOSS_SHARE)?;
+    let heaviest_s = case.mean_useful_s() + case.losses.all_s();
+    let cost_s = path.useful_s - heaviest_s;
+    // Time without a core lengthens calls, and is no computation on the path.
+    if cost_s < COMMON_LOSS_SHARE * case.scale_s(cost_s) {
+        return None;
+    }
     // A chain of messages is what a program can change, and a collective only shows its end.
     let mut causes: Vec<_> =
         figures.waits.causes.iter().filter(|it| !it.is_file_io).take(3).collect();
@@ -30,7 +34,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     evidence.extend(causes.iter().copied().map(wait_in_words));
     let caused_s = figures.waits.caused_s.iter().map(|time_s| time_s.unwrap_or(0.0));
     Some(Finding {
-        headline: format!("Ranks take turns instead of working at once, which costs {}.", case.cost_in_words(cost_s)),
+        headline: format!("Ranks take turns instead of working at once, which {}.", case.costs(cost_s)),
         cost_s,
         ranks: worst_ranks((0..).zip(caused_s), 0.0),
         place: causes[0].waits_in.place.clone(),

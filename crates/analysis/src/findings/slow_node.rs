@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use super::losses::excess_s;
 use super::{Case, NOTABLE_SHARE, worst_ranks};
 use crate::figures::Finding;
-use crate::to_s;
-use crate::units::{percent, ranks_in_words, seconds};
+use crate::units::{percent, ranks_in_words};
+use crate::{to_s, trust};
 
 pub(super) const ID: &str = "slow-node";
 
 /// A part of the program with less of the computation than this is too small to judge by.
 const SIGNIFICANT_SHARE: f64 = 0.05;
+/// Shared cores are blamed if no more than this part of the imbalance is left without them.
+const UNEXPLAINED_SHARE: f64 = 0.25;
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let useful_s = case.useful_s();
@@ -35,27 +38,16 @@ fn means(values: impl IntoIterator<Item = (u32, f64)>, heavy: &[u32]) -> [f64; 2
 
 /// The kernel has counted the heavy ranks' excess as time without a core.
 fn shared_cores(case: &Case, useful_s: &[f64], heavy: &[u32]) -> Option<Finding> {
-    let waits_s = case.trace.recorded().map(|(rank, it)| {
-        // Only the wait that fell within the window's computation is taken for load.
-        let share =
-            useful_s[rank.index()] / to_s(it.work_end_ns.saturating_sub(it.init_end_ns).max(1));
-        Some((rank.0, to_s(it.core_wait_ns?) * share))
-    });
-    let [heavy_wait_s, other_wait_s] = means(waits_s.collect::<Option<Vec<_>>>()?, heavy);
-    let [heavy_s, other_s] = means((0..).zip(useful_s.iter().copied()), heavy);
-    let is_explained = heavy_wait_s - other_wait_s >= 0.6 * (heavy_s - other_s);
-
+    let shares = case.trace.recorded().map(|(_, process)| trust::core_wait_share(process));
+    let shares: Vec<f64> = shares.collect::<Option<_>>()?;
+    let on_core_s: Vec<_> =
+        useful_s.iter().zip(&shares).map(|(time_s, it)| time_s * (1.0 - it)).collect();
+    let unevenness = |loads_s: &[f64]| excess_s(loads_s) / loads_s.iter().sum::<f64>();
+    let is_explained = unevenness(&on_core_s) <= UNEXPLAINED_SHARE * unevenness(useful_s);
+    let [heavy_share, other_share] = means((0..).zip(shares), heavy).map(percent);
     (is_explained && !case.is_oversubscribed()).then(|| Finding {
-        headline: format!(
-            "Something else takes the core of {}, which costs {}.",
-            ranks_in_words(heavy),
-            case.cost_in_words(case.static_imbalance_s())
-        ),
-        evidence: vec![format!(
-            "They take {} longer to compute than the others, and the kernel counts {} more of waiting for a core.",
-            seconds(heavy_s - other_s),
-            seconds(heavy_wait_s - other_wait_s)
-        )],
+headline: format!("Something else takes the core of {}, which {}.", ranks_in_words(heavy), case.costs(case.static_imbalance_s())),
+evidence: vec![format!("The kernel counts {heavy_share} of the time there as waiting for a core, and {other_share} elsewhere. Without that the loads are nearly even.")],
         advice: "The work is not at fault. Look for other programs or extra threads on those cores, ask for whole nodes, and bind each rank to a core of its own.".into(),
         ..Finding::default()
     })
@@ -78,8 +70,8 @@ fn slow_hosts(case: &Case, useful_s: &[f64], heavy: &[u32]) -> Option<Finding> {
     let excess = |[heavy, others]: [f64; 2]| heavy / others - 1.0;
     let slower = excess(means((0..).zip(useful_s.iter().copied()), heavy));
     let all_s: f64 = useful_s.iter().sum();
-    let parts = case.parts.iter().filter_map(|series| {
-        let loads_s = series.totals.iter().map(|total| (total.rank.0, to_s(total.load_ns())));
+    let parts = case.parts.iter().filter_map(|part| {
+        let loads_s = part.series.totals.iter().map(|total| (total.rank.0, to_s(total.load_ns())));
         let is_significant =
             loads_s.clone().map(|it| it.1).sum::<f64>() >= SIGNIFICANT_SHARE * all_s;
         Some(excess(means(loads_s, heavy))).filter(|excess| is_significant && !excess.is_nan())
@@ -150,6 +142,15 @@ mod tests {
         for run in [one_phase, across] {
             assert_eq!(ids(&findings(run)), ["load-imbalance"]);
         }
+    }
+
+    #[test]
+    fn cores_that_are_shared_alike_do_not_excuse_uneven_work() {
+        let run = steps(2, |rank, _| [10_000, 20_000][rank as usize]);
+        assert_eq!(
+            ids(&findings(run.each_rank(|_, r| r.waits_for_core(ms(1400))))),
+            ["load-imbalance"]
+        );
     }
 
     #[test]

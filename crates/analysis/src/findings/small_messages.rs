@@ -49,8 +49,10 @@ mod tests {
     #[test]
     fn only_small_messages_are_blamed_for_their_number() {
         let run = |bytes| {
-            pair(|rank, r| r.compute(us(5)).send(1 - rank, bytes).recv(1 - rank, bytes))
-                .latency(us(5))
+            pair(|rank, r| {
+                r.repeat(5, |r| r.compute(us(20)).send(1 - rank, bytes).recv(1 - rank, bytes))
+            })
+            .latency(us(20))
         };
         assert_eq!(ids(&findings(run(8))), [super::ID]);
         assert_eq!(ids(&findings(run(1 << 16))), ["data-transfer"]);

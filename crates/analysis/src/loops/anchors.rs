@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::cutter::{Anchor, Edge};
 use super::recurrence::{Class, ClassKey, Recurrence, Recurrences, STRIDE_CYCLE, Visit};
+use super::seam::{Misfits, Seam};
 use crate::codes::{CodeId, Codes, Needs, Role};
 
 /// A gap with less than this part of the usual computation is no iteration.
@@ -63,8 +64,7 @@ pub(super) struct Loop {
     pub traits: Traits,
     pub span_ns: u64,
     pub regularity: Regularity,
-    /// Above 0 if the computation between two turns seems to end a turn, and below if to begin one.
-    pub trailing_vote: f64,
+    pub misfits: Misfits,
     /// Whether it ends in the middle of a turn, and how long it lasts. Of two views of one loop,
     /// the looser takes in some set-up or clean-up.
     looseness: (bool, u64),
@@ -85,7 +85,8 @@ pub(super) fn loops(recurrences: &Recurrences, codes: &Codes) -> Vec<Loop> {
     for turns in &sites {
         let found = |turns: &Turns| turns.to_loop(&sites, Traits::of(codes.role(turns.code)));
         loops.extend(found(turns).map(|found| turns.with_stride(found)));
-        entries.extend(turns.entries().as_ref().and_then(found));
+        let outer = std::iter::successors(turns.entries(), Turns::entries).take(2);
+        entries.extend(outer.filter_map(|turns| found(&turns)));
     }
     // Entries also come from events of several periods, which have anchors of their own.
     entries.retain(|entry: &Loop| {
@@ -230,23 +231,33 @@ impl<'a> Turns<'a> {
         let first = visits.iter().rposition(|visit| visit.index <= complete_at).unwrap_or(0);
         let last = visits.iter().rposition(|visit| visit.index <= stops_at)?;
         let (after, mut start_ns) = (visits.get(last + 1), visits[first].start_ns);
-        let trail_ns = after.map_or(last_site.trail_ns, |visit| visit.lead_ns);
-        let mut trailing_vote = misfit(visits[first].lead_ns, visits.get(first + 1)?.lead_ns)
-            - misfit(trail_ns, visits[last].lead_ns);
+        let trail_ns = after.map_or(last_site.trail_ns, |visit| visit.lead.since_landmark_ns);
+        let before_ns = visits[first].lead.since_landmark_ns;
+        let mut misfits =
+            Misfits::new((before_ns, visits.get(first + 1)?.lead), (trail_ns, visits[last].lead));
         let (mut edge, mut end) = (Edge::Begins, after);
         if visits[0].index == complete_at && last_turn_index == last_index && count + 1 == all {
-            let opening = body.iter().map(|site| site.first).min_by_key(|visit| visit.index)?;
+            let opener = body.iter().min_by_key(|site| site.first.index)?;
+            let (opening, usual) = (opener.first, opener.last.lead);
             (count, start_ns, end) = (all, opening.start_ns, None);
             edge = Edge::Ends { first_index: opening.index };
-            trailing_vote = last_site.trail_ns.min(trail_ns) as f64 - opening.lead_ns as f64;
+            misfits =
+                Misfits::new((opening.lead.since_landmark_ns, usual), (last_site.trail_ns, usual));
         }
 
         let is_inner = |class: &&Class| !self.classes.iter().any(|turn| turn.key == class.key);
         let mut inner: Vec<_> =
             self.site.classes.iter().filter(is_inner).map(|it| it.key).collect();
         inner.sort_unstable();
-        let anchor =
-            Anchor { code: self.code, inner, skip, stride: 1, edge, last_index, trails: false };
+        let anchor = Anchor {
+            code: self.code,
+            inner,
+            skip,
+            stride: 1,
+            edge,
+            last_index,
+            seam: Seam::AfterLastCall,
+        };
         let span_ns = self.span_ns(&visits)? as f64 * count as f64 / (all - 1) as f64;
         let end_ns = end.unwrap_or(&last_site.last).start_ns;
         let looseness = (end.is_some(), end_ns.saturating_sub(start_ns));
@@ -257,7 +268,7 @@ impl<'a> Turns<'a> {
             traits,
             span_ns,
             regularity,
-            trailing_vote,
+            misfits,
             looseness,
         })
     }
@@ -279,15 +290,5 @@ impl<'a> Turns<'a> {
             two_commonest_share: (commonest + by_gap.get(1).map_or(0.0, |gap| gap.0)) / turns,
             extra_share: (total_ns - commonest_ns * turns / commonest) / total_ns.max(1.0),
         })
-    }
-}
-
-/// How badly the burst at one end of a loop fits those between its turns. A longer one may include
-/// the set-up or the clean-up, but a much shorter one cannot belong to the loop.
-fn misfit(outer_ns: u64, usual_ns: u64) -> f64 {
-    let (outer_ns, usual_ns) = (outer_ns as f64, usual_ns as f64);
-    match outer_ns < usual_ns / 4.0 {
-        true => usual_ns - outer_ns,
-        false => usual_ns / 2.0 * (outer_ns - usual_ns).abs() / (outer_ns + usual_ns).max(1.0),
     }
 }

@@ -3,6 +3,7 @@
 use rankle_trace::SiteKind;
 
 use super::recurrence::ClassKey;
+use super::seam::Seam;
 use crate::codes::{CodeId, Role};
 use crate::steps::Step;
 
@@ -28,8 +29,7 @@ pub(crate) struct Anchor {
     pub edge: Edge,
     /// The last landmark of the loop's body.
     pub last_index: u64,
-    /// Whether the computation between two iterations' calls belongs to the earlier.
-    pub trails: bool,
+    pub seam: Seam,
 }
 
 /// What parts one rank's iterations.
@@ -45,7 +45,8 @@ pub(crate) enum Rule {
 pub(crate) struct Cut {
     /// The iteration that begins, if one does.
     pub next: Option<u64>,
-    /// Whether the computation since the last call belongs to what ends.
+    pub at_ns: u64,
+    /// Whether the computation that is still open belongs to what ends.
     pub trails: bool,
 }
 
@@ -59,11 +60,14 @@ pub(crate) struct Cutter<'a> {
     last_visit: u64,
     to_skip: u64,
     has_ended_turn: bool,
+    call_end_ns: u64,
+    /// The longest burst since the last landmark, and when it began.
+    longest_burst: (u64, u64),
 }
 
 impl<'a> Cutter<'a> {
     /// It stops after `count` iterations.
-    pub fn new(rule: &'a Rule, count: u64) -> Self {
+    pub fn new(rule: &'a Rule, count: u64, start_ns: u64) -> Self {
         let to_skip = if let Rule::Anchor(anchor) = rule { anchor.skip } else { 0 };
         Self {
             rule,
@@ -75,25 +79,50 @@ impl<'a> Cutter<'a> {
             last_visit: 0,
             to_skip,
             has_ended_turn: false,
+            call_end_ns: start_ns,
+            longest_burst: (0, start_ns),
         }
+    }
+
+    /// Whether the computation before a call may still turn out to be the next iteration's.
+    #[inline]
+    pub fn leaves_open(&self, role: Role) -> bool {
+        !role.is_landmark()
+            && matches!(self.rule, Rule::Anchor(it) if it.seam == Seam::BeforeComputation)
     }
 
     #[inline]
     pub fn observe(&mut self, step: &Step) -> Option<Cut> {
+        if step.burst_ns > self.longest_burst.0 {
+            self.longest_burst = (step.burst_ns, self.call_end_ns);
+        }
+        let cut = self.cut_at(step);
+        if !matches!(step.meaning.role, Role::Mark(_)) {
+            self.call_end_ns = step.call.end_ns;
+        }
+        if step.meaning.role.is_landmark() {
+            self.longest_burst = (0, self.call_end_ns);
+        }
+        cut
+    }
+
+    #[inline]
+    fn cut_at(&mut self, step: &Step) -> Option<Cut> {
         let (role, code) = (step.meaning.role, step.meaning.code);
-        let (begins, trails) = match (self.rule, role) {
+        let (begins, seam) = match (self.rule, role) {
             (Rule::Anchor(anchor), _) if role.is_landmark() => {
-                (self.at_landmark(anchor, step)?, anchor.trails)
+                (self.at_landmark(anchor, step)?, anchor.seam)
             }
-            (Rule::Marks, Role::Mark(SiteKind::IterationBegin)) => (true, true),
-            (Rule::Marks, Role::Mark(SiteKind::IterationEnd)) => (false, true),
+            (Rule::Marks, Role::Mark(SiteKind::IterationBegin)) => (true, Seam::BeforeLandmark),
+            (Rule::Marks, Role::Mark(SiteKind::IterationEnd)) => (false, Seam::BeforeLandmark),
             (Rule::Region(region), Role::Mark(kind)) if *region == code => {
                 let was_outside = self.region_depth == 0;
                 self.region_depth = match kind {
                     SiteKind::RegionBegin => self.region_depth + 1,
                     _ => self.region_depth.saturating_sub(1),
                 };
-                (was_outside != (self.region_depth == 0)).then_some((was_outside, true))?
+                (was_outside != (self.region_depth == 0))
+                    .then_some((was_outside, Seam::BeforeLandmark))?
             }
             _ => return None,
         };
@@ -101,7 +130,12 @@ impl<'a> Cutter<'a> {
         let was_inside = std::mem::replace(&mut self.is_inside, begins);
         let next = begins.then_some(self.begun);
         self.begun += u64::from(begins);
-        (begins || was_inside).then_some(Cut { next, trails })
+        let at_ns = match seam {
+            Seam::AfterLastCall => self.call_end_ns,
+            Seam::BeforeLandmark => step.call.start_ns,
+            Seam::BeforeComputation => self.longest_burst.1,
+        };
+        (begins || was_inside).then_some(Cut { next, at_ns, trails: seam == Seam::BeforeLandmark })
     }
 
     /// Whether an iteration begins here, or only the loop ends.

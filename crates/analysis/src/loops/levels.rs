@@ -16,6 +16,14 @@ const MIN_SPAN_SHARE: f64 = 0.6;
 const SAME_LEVEL_RATIO: f64 = 1.5;
 /// Output is not written this often, while inner loops of this length are common.
 const FEW_TURNS: f64 = 9.5;
+/// Output is written at most this often.
+const MIN_OUTPUT_TURNS: f64 = 4.5;
+/// With fewer turns than this, an outer loop is rather a row of phases.
+const MIN_OUTER_TURNS: u64 = 3;
+/// The same where each holds many inner turns, or where a longer loop exists.
+const MANY_TURNS: u64 = 5;
+/// A loop is steady if this part of its turns are of at most two lengths.
+const STEADY_SHARE: f64 = 0.8;
 /// An outer loop that does this part of the computation itself is more than an occasional step.
 const OWN_WORK_SHARE: f64 = 0.1;
 /// The same for one that has fewer turns than the steady loop within it.
@@ -78,11 +86,16 @@ pub(super) fn main_count(loops_by_rank: &[&[Loop]], run_ns: u64, is_cut: bool) -
     let mut all = levels(loops_by_rank, is_cut);
     all.retain(|level| level.span_ns as f64 >= MIN_RUN_SHARE * run_ns as f64);
     // A barrier around each phase spans the run, so a few turns count only if there is no more.
-    let has_many = all.iter().any(|level| level.count >= 5);
-    let spans_ns = all.iter().filter(|it| it.count >= 5 || !has_many).map(|it| it.span_ns);
+    let has_many = all.iter().any(|level| level.count >= MANY_TURNS);
+    let spans_ns = all.iter().filter(|it| it.count >= MANY_TURNS || !has_many).map(|it| it.span_ns);
     let longest_ns = spans_ns.max()?;
     all.retain(|level| level.span_ns as f64 >= MIN_SPAN_SHARE * longest_ns as f64);
     let most_ranks = all.iter().map(|level| level.ranks).max()?;
+    // Workers that fetch their tasks each have a loop of their own, and there is no common one.
+    let looping_ranks = loops_by_rank.iter().filter(|loops| !loops.is_empty()).count();
+    if looping_ranks > 2 && most_ranks < (looping_ranks / 4).max(2) {
+        return None;
+    }
     let shared: Vec<_> = all.iter().filter(|level| 2 * level.ranks > most_ranks).collect();
 
     let mut views = Vec::new();
@@ -127,7 +140,7 @@ fn judge(fine: &Level, coarse: &Level, all: &[Level]) -> Verdict {
     let turns = fine.count as f64 / coarse.count as f64;
     let is_multiple = (turns - turns.round()).abs() * coarse.count as f64 <= 1.0;
     let is_steady =
-        coarse.regularity.two_commonest_share >= 0.8 || (is_multiple && turns < FEW_TURNS);
+        coarse.regularity.two_commonest_share >= STEADY_SHARE || (is_multiple && turns < FEW_TURNS);
     let is_rare = is_steady && turns > coarse.count as f64;
     let works =
         fine.regularity.extra_share >= if is_rare { MUCH_OWN_WORK_SHARE } else { OWN_WORK_SHARE };
@@ -136,10 +149,10 @@ fn judge(fine: &Level, coarse: &Level, all: &[Level]) -> Verdict {
     let writes_output = alike.any(|level| level.traits.writes_output);
     let converges = all.iter().any(|level| level.traits.agrees && 2 * level.count > fine.count);
 
-    if coarse.count < 3 || (coarse.count < 5 && turns >= FEW_TURNS) {
+    if coarse.count < MIN_OUTER_TURNS || (coarse.count < MANY_TURNS && turns >= FEW_TURNS) {
         return Verdict::IsOccasional;
     }
-    if writes_output && turns >= 4.5 && (is_steady || !(works && converges)) {
+    if writes_output && turns >= MIN_OUTPUT_TURNS && (is_steady || !(works && converges)) {
         return Verdict::IsOccasional;
     }
     match (turns < FEW_TURNS, is_steady) {

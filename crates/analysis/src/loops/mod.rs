@@ -5,10 +5,12 @@
 //! recurrences, `levels` chooses one for all ranks, and `cutter` applies it in the next pass.
 
 mod anchors;
+mod bad_marks;
 mod cutter;
 mod levels;
 mod marks;
 mod recurrence;
+mod seam;
 mod survey;
 
 use std::collections::BTreeMap;
@@ -20,13 +22,13 @@ pub(crate) use survey::{RankSurvey, Survey};
 use crate::codes::CodeId;
 use crate::figures::FoundBy;
 use crate::steps::Subject;
-use crate::units::{count, counted, ranks_in_words};
+use crate::units::{count, ranks_in_words};
+use seam::{Misfits, Seam};
 
 /// More iterations than this are grouped.
 const MAX_GROUPS: u64 = 10_000;
 /// A region that takes less of the run than this does not stand for the iteration.
 const MIN_REGION_SHARE: f64 = 0.5;
-const MAX_REGION_NOTES: usize = 4;
 
 pub(crate) struct MainLoop {
     pub found_by: FoundBy,
@@ -41,12 +43,12 @@ pub(crate) struct MainLoop {
 impl MainLoop {
     /// What could not be told goes to `notes`.
     pub fn find(subject: Subject, survey: &Survey, notes: &mut Vec<String>) -> Option<Self> {
-        note_bad_marks(subject, survey, notes);
+        bad_marks::note(subject, survey, notes);
         let found = from_marks(subject, survey, notes)
             .or_else(|| from_region(subject, survey))
             .or_else(|| from_calls(subject, survey));
         let Some(mut found) = found else {
-            notes.push("No main loop was found, since no calls repeat over much of the run, so there are no figures by iteration. Iteration marks would give them.".into());
+            notes.push("No main loop was found, since no calls repeat alike on the ranks over much of the run, so there are no figures by iteration. Iteration marks would give them.".into());
             return None;
         };
         let unruled = ranks_where(survey, |rank| found.rules[rank.rank.index()].is_none());
@@ -97,26 +99,22 @@ impl MainLoop {
         let mut ruled = (0..).map(rankle_trace::Rank).zip(&self.rules);
         let reference = ruled.find_map(|(rank, rule)| Some((rank, rule.as_ref()?)));
         let Some((rank, rule)) = reference.filter(|_| subject.spans.is_narrowed()) else { return };
+        let work = subject.spans.work(subject.trace, rank);
         let (span, mut cutter) =
-            (&subject.spans.by_rank[rank.index()], Cutter::new(rule, self.count));
+            (&subject.spans.by_rank[rank.index()], Cutter::new(rule, self.count, work.start));
         let (mut current, mut shown) = (None, 0..0);
         let mut end = |current: Option<u64>, end_ns: u64| {
             if let Some(iteration) = current.filter(|_| end_ns <= span.end) {
                 shown = if shown.is_empty() { iteration } else { shown.start }..iteration + 1;
             }
         };
-        let mut call_end_ns = subject.spans.work(subject.trace, rank).start;
         subject.walk(rank, |step| {
             if let Some(cut) = cutter.observe(step) {
-                let time_ns = if cut.trails { step.call.start_ns } else { call_end_ns };
-                end(current, time_ns);
-                current = cut.next.filter(|_| time_ns >= span.start);
-            }
-            if !matches!(step.meaning.role, crate::codes::Role::Mark(_)) {
-                call_end_ns = step.call.end_ns;
+                end(current, cut.at_ns);
+                current = cut.next.filter(|_| cut.at_ns >= span.start);
             }
         });
-        end(current, subject.spans.work(subject.trace, rank).end);
+        end(current, work.end);
         self.shown = shown;
     }
 }
@@ -184,62 +182,15 @@ fn from_calls(subject: Subject, survey: &Survey) -> Option<MainLoop> {
         rank.loops.iter().find(|found| fits(found.count, common, is_cut)).cloned()
     };
     // Ranks that run the same code must cut it at the same place.
-    let mut votes: BTreeMap<CodeId, f64> = BTreeMap::new();
+    let mut misfits: BTreeMap<CodeId, Misfits> = BTreeMap::new();
     for found in survey.ranks.iter().filter_map(own_loop) {
-        *votes.entry(found.anchor.code).or_default() += found.trailing_vote;
+        misfits.entry(found.anchor.code).or_default().add(found.misfits);
     }
-    let lacks_last_burst = is_cut && votes.values().any(|&vote| vote > 0.0);
+    let lacks_last_burst = is_cut && misfits.values().any(|it| it.best() == Seam::BeforeLandmark);
     let count = common - u64::from(lacks_last_burst);
     MainLoop::new(subject, survey, FoundBy::Calls, count, |rank| {
         let mut anchor = own_loop(rank)?.anchor;
-        anchor.trails = votes[&anchor.code] > 0.0;
+        anchor.seam = misfits[&anchor.code].best();
         Some((anchor.code, Rule::Anchor(anchor)))
     })
-}
-
-fn note_bad_marks(subject: Subject, survey: &Survey, notes: &mut Vec<String>) {
-    let mut note = |ranks: Vec<u32>, what: &str| {
-        if !ranks.is_empty() {
-            notes.push(format!("On {}, {what}.", ranks_in_words(&ranks)));
-        }
-    };
-    note(
-        ranks_where(survey, |rank| rank.marks.unmatched_ends > 0),
-        "the marks are unbalanced: an iteration ends that never began, which is ignored",
-    );
-    let is_cut = subject.spans.is_cut();
-    note(
-        ranks_where(survey, |it| {
-            it.marks.ends > 0 && it.marks.ends + u64::from(is_cut) < it.marks.begins
-        }),
-        "the marks are unbalanced: some iterations have no end, and last until the next begins",
-    );
-    note(
-        ranks_where(survey, |rank| rank.stray_marks > 0),
-        "other threads than the main one made marks or began parallel regions, which are ignored",
-    );
-
-    let mut faults: BTreeMap<(CodeId, &str), Vec<u32>> = BTreeMap::new();
-    for rank in &survey.ranks {
-        for (&code, region) in &rank.marks.regions {
-            let mut add = |fault| faults.entry((code, fault)).or_default().push(rank.rank.0);
-            if region.unmatched_ends > 0 {
-                add("it ends more often than it begins, and the extra ends are ignored");
-            }
-            if region.depth > u64::from(is_cut) {
-                add("it begins more often than it ends, and so lasts until the end of the run");
-            }
-        }
-    }
-    let more = faults.len().saturating_sub(MAX_REGION_NOTES);
-    for ((code, fault), ranks) in faults.into_iter().take(MAX_REGION_NOTES) {
-        let name = &subject.codes.all[code.index()].call;
-        note(ranks, &format!("the region \"{name}\" is unbalanced: {fault}"));
-    }
-    if more > 0 {
-        notes.push(format!(
-            "The marks of regions have {} more.",
-            counted(more as u64, "such fault")
-        ));
-    }
 }

@@ -10,7 +10,7 @@ use crate::steps::Step;
 
 /// How many of a class's first and last visits are remembered.
 const KEPT_VISITS: usize = 4;
-/// Beyond this many, a site's new classes share [`ClassKey::OVERFLOW`].
+/// Once a rank has this many, each site's new ones share [`ClassKey::OVERFLOW`], which always begins a turn.
 const MAX_CLASSES: usize = 1 << 14;
 /// A multiple of each stride that is looked for.
 pub(super) const STRIDE_CYCLE: usize = 12;
@@ -39,8 +39,15 @@ pub(super) struct Visit {
     /// Its number among the rank's landmarks, from 1.
     pub index: u64,
     pub start_ns: u64,
-    /// The computation just before it.
-    pub lead_ns: u64,
+    pub lead: Lead,
+}
+
+/// The computation before a landmark.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lead {
+    pub since_landmark_ns: u64,
+    /// Since the last call of any kind, such as a wait.
+    pub since_call_ns: u64,
 }
 
 pub(super) struct Class {
@@ -83,7 +90,7 @@ pub(super) struct Recurrence {
     pub count: u64,
     pub first: Visit,
     pub last: Visit,
-    /// The computation just before the landmark that follows its last visit.
+    /// The computation from its last visit to the next landmark.
     pub trail_ns: u64,
     useful_at_last_ns: u64,
     /// The computation since the last visit, by the visit's number.
@@ -102,29 +109,30 @@ pub(super) struct Recurrences {
     last_place: Option<usize>,
     landmarks: u64,
     useful_ns: u64,
-    lead_ns: u64,
+    lead: Lead,
 }
 
 impl Recurrences {
     #[inline]
     pub fn observe(&mut self, step: &Step) {
         self.useful_ns += step.burst_ns;
-        self.lead_ns += step.burst_ns;
+        self.lead.since_landmark_ns += step.burst_ns;
+        self.lead.since_call_ns += step.burst_ns;
         if !matches!(step.meaning.role, crate::codes::Role::Mark(_)) {
             if step.meaning.role.is_landmark() {
                 self.visit(step);
+                self.lead.since_landmark_ns = 0;
             }
-            self.lead_ns = 0;
+            self.lead.since_call_ns = 0;
         }
     }
 
     #[inline]
     fn visit(&mut self, step: &Step) {
         self.landmarks += 1;
-        let visit =
-            Visit { index: self.landmarks, start_ns: step.call.start_ns, lead_ns: self.lead_ns };
+        let visit = Visit { index: self.landmarks, start_ns: step.call.start_ns, lead: self.lead };
         if let Some(place) = self.last_place {
-            self.sites[place].1.trail_ns = self.lead_ns;
+            self.sites[place].1.trail_ns = self.lead.since_landmark_ns;
         }
         let code = step.meaning.code;
         let place = match self.places.get(code.index()) {

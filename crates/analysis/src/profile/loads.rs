@@ -87,8 +87,9 @@ impl<'a> Dealer<'a> {
             series,
             tracks: vec![PartTrack::default(); parts.codes.len()],
             open_regions: Vec::new(),
-            cutter: main_loop
-                .and_then(|it| Some(Cutter::new(it.rules[rank.index()].as_ref()?, it.count))),
+            cutter: main_loop.and_then(|it| {
+                Some(Cutter::new(it.rules[rank.index()].as_ref()?, it.count, start_ns))
+            }),
             timed_cuts,
             shown: main_loop.map_or(0..0, |it| it.shown.clone()),
             group_size: main_loop.map_or(1, MainLoop::group_size),
@@ -105,8 +106,8 @@ impl<'a> Dealer<'a> {
     pub fn observe(&mut self, step: &Step) {
         self.compute(step.burst_ns, step.burst_time());
         let cut = self.cutter.as_mut().and_then(|cutter| cutter.observe(step));
-        if let Some(Cut { next, trails: false }) = cut {
-            self.begin(self.slot_of(next), self.call_end_ns);
+        if let Some(Cut { next, at_ns, trails: false }) = cut {
+            self.begin(self.slot_of(next), at_ns);
         }
         let part = self.parts.by_code[step.meaning.code.index()].map(usize::from);
         let is_within = (self.span.start..=self.span.end).contains(&step.call.start_ns);
@@ -122,8 +123,10 @@ impl<'a> Dealer<'a> {
                 self.tracks[part].depth = self.tracks[part].depth.saturating_sub(1);
             }
             (Role::Mark(_), _) => {}
-            (_, part) => {
-                self.commit();
+            (role, part) => {
+                if !self.cutter.as_ref().is_some_and(|cutter| cutter.leaves_open(role)) {
+                    self.commit();
+                }
                 let load_ns = std::mem::take(&mut self.since_call_ns);
                 if let Some(part) = part {
                     let track = &mut self.tracks[part].track;
@@ -134,9 +137,9 @@ impl<'a> Dealer<'a> {
                 self.call_end_ns = step.call.end_ns;
             }
         }
-        if let Some(Cut { next, trails: true }) = cut {
+        if let Some(Cut { next, at_ns, trails: true }) = cut {
             self.commit();
-            self.begin(self.slot_of(next), step.call.start_ns);
+            self.begin(self.slot_of(next), at_ns);
         }
     }
 

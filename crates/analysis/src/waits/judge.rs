@@ -10,15 +10,15 @@ use super::blame::Blame;
 use super::meetings::Meetings;
 use super::path::{Path, Paths};
 use super::queue::Queue;
-use super::{Arrival, Delay, Event, Moment};
-use crate::figures::{WaitKind, WaitMatrix, Waits};
+use super::{Event, Moment, Receiver};
+use crate::figures::{WaitMatrix, Waits};
 use crate::steps::Subject;
 
 /// A non-blocking send, whose end and whose receive can be seen in either order.
 enum OpenSend {
     Started,
     Ended(Moment),
-    Received(Arrival),
+    Received(Receiver),
 }
 
 pub(crate) struct Judge<'a> {
@@ -72,11 +72,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn receive(&mut self, sender: Rank, request: u64, receiver: Option<Arrival>) {
+    fn receive(&mut self, sender: Rank, request: u64, receiver: Option<Receiver>) {
         let open_sends = &mut self.open_sends[sender.index()];
         match (open_sends.remove(&request), receiver) {
             (Some(OpenSend::Ended(call)), Some(receiver)) => {
-                self.queue.add(Delay::possible(WaitKind::LateReceiver, sender, call, receiver));
+                self.queue.add(receiver.delay(sender, call));
             }
             (Some(OpenSend::Started), Some(receiver)) => {
                 open_sends.insert(request, OpenSend::Received(receiver));
@@ -91,7 +91,7 @@ impl<'a> Judge<'a> {
         };
         if let OpenSend::Received(receiver) = send.insert(OpenSend::Ended(call)) {
             send.remove();
-            self.queue.add(Delay::possible(WaitKind::LateReceiver, rank, call, receiver));
+            self.queue.add(receiver.delay(rank, call));
         }
     }
 

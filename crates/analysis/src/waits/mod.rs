@@ -73,6 +73,25 @@ impl Delay {
     }
 }
 
+/// The other end of a send.
+#[derive(Clone, Copy)]
+struct Receiver {
+    posted: Arrival,
+    /// When it enters the call that completes the receive, if that is much later.
+    back: Option<Arrival>,
+}
+
+impl Receiver {
+    /// Many MPIs move a large message only while its receiver is in a call. That shows in a send
+    /// which lasts until the receiver is back, and then ends soon.
+    fn delay(&self, sender: Rank, call: Moment) -> Option<Delay> {
+        let until = |cause| Delay::possible(WaitKind::LateReceiver, sender, call, cause);
+        let ends_soon =
+            |it: &Delay| it.end_ns - it.cause.at_ns <= (it.cause.at_ns - it.from_ns) / 4;
+        self.back.and_then(until).filter(ends_soon).or_else(|| until(self.posted))
+    }
+}
+
 /// A rank starts a collective.
 struct Entry {
     comm: CommId,
@@ -86,7 +105,7 @@ enum Event {
     Delayed(Delay),
     SendStarted(Rank, u64),
     /// With the receiver, if it came after the send began.
-    SendReceived(Rank, u64, Option<Arrival>),
+    SendReceived(Rank, u64, Option<Receiver>),
     RequestEnded(Rank, u64, Moment),
     Met(Entry, Moment),
     MeetingStarted(Entry, u64),

@@ -6,7 +6,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use rankle_trace::{ActionKind, Call, Message, Process, Rank};
 
 use super::judge::Judge;
-use super::{Arrival, Delay, Entry, Event, Moment};
+use super::{Arrival, Delay, Entry, Event, Moment, Receiver};
 use crate::codes::{CodeId, Needs, Role};
 use crate::figures::WaitKind;
 use crate::steps::{BurstClock, Subject};
@@ -14,11 +14,13 @@ use crate::workers::finish;
 
 /// A burst under this part of the one before is only the packing between two calls.
 const MINOR_BURST_RATIO: u64 = 16;
+/// A receiver that comes back to MPI sooner than this has held no transfer up.
+const AWAY_NS: u64 = 100_000;
 const BATCH_EVENTS: usize = 2048;
 /// The judge sorts now and then, and these bridge that time.
 const BATCHES_AHEAD: usize = 256;
 
-enum Court<'scope, 'a> {
+enum JudgeAt<'scope, 'a> {
     Thread(SyncSender<(Vec<Event>, u64)>, ScopedJoinHandle<'scope, Judge<'a>>),
     /// No thread could be started.
     Here(Box<Judge<'a>>),
@@ -28,7 +30,7 @@ pub(crate) struct Watch<'scope, 'a> {
     subject: Subject<'a>,
     threads: Vec<MainThread>,
     events: Vec<Event>,
-    court: Court<'scope, 'a>,
+    judge: JudgeAt<'scope, 'a>,
 }
 
 impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
@@ -39,16 +41,16 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
             batches.into_iter().for_each(|batch| judge.hear(batch));
             judge
         });
-        let court = match started {
-            Ok(thread) => Court::Thread(sender, thread),
-            Err(_) => Court::Here(Box::new(Judge::new(subject))),
+        let judge = match started {
+            Ok(thread) => JudgeAt::Thread(sender, thread),
+            Err(_) => JudgeAt::Here(Box::new(Judge::new(subject))),
         };
         let thread = |process: &Option<Process>| MainThread {
             clock: BurstClock::starting_at(process.as_ref().map_or(0, |it| it.init_end_ns)),
             ..MainThread::default()
         };
         let threads = subject.trace.processes().iter().map(thread).collect();
-        Self { subject, threads, events: Vec::new(), court }
+        Self { subject, threads, events: Vec::new(), judge }
     }
 
     /// Takes a rank's next call, before its messages.
@@ -96,15 +98,20 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
             if receive.end_ns.is_some() {
                 self.add(Delay::certain(WaitKind::LateSender, rank, receive.end_note, sender));
             }
-            let (at_ns, busy_with) = (receive.posted_ns, receive.posted_note.busy_with);
-            receiver = (at_ns > send.start_ns).then_some(Arrival { rank, at_ns, busy_with });
+            let posted = Arrival {
+                rank,
+                at_ns: receive.posted_ns,
+                busy_with: receive.posted_note.busy_with,
+            };
+            let Moment { from_ns, busy_with, .. } = receive.end_note;
+            let was_away = from_ns > posted.at_ns.max(send.start_ns).saturating_add(AWAY_NS);
+            let back = was_away.then_some(Arrival { rank, at_ns: from_ns, busy_with });
+            receiver =
+                (posted.at_ns > send.start_ns || was_away).then_some(Receiver { posted, back });
         }
         match send.request {
             Some(request) => self.events.push(Event::SendReceived(from, request, receiver)),
-            None => self.add(
-                receiver
-                    .and_then(|it| Delay::possible(WaitKind::LateReceiver, from, send.note, it)),
-            ),
+            None => self.add(receiver.and_then(|it| it.delay(from, send.note))),
         }
     }
 
@@ -118,21 +125,21 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
     fn pass_on(&mut self, level_ns: u64) {
         let batch =
             (std::mem::replace(&mut self.events, Vec::with_capacity(BATCH_EVENTS + 64)), level_ns);
-        match &mut self.court {
+        match &mut self.judge {
             // If the judge has panicked, `finish` passes that on.
-            Court::Thread(sender, _) => drop(sender.send(batch)),
-            Court::Here(judge) => judge.hear(batch),
+            JudgeAt::Thread(sender, _) => drop(sender.send(batch)),
+            JudgeAt::Here(judge) => judge.hear(batch),
         }
     }
 
     pub fn finish(mut self) -> Judge<'a> {
         self.pass_on(0);
-        match self.court {
-            Court::Thread(sender, thread) => {
+        match self.judge {
+            JudgeAt::Thread(sender, thread) => {
                 drop(sender);
                 finish(thread)
             }
-            Court::Here(judge) => *judge,
+            JudgeAt::Here(judge) => *judge,
         }
     }
 }

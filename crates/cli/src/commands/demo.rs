@@ -51,6 +51,10 @@ impl Demo {
                 "run `rankle doctor`",
             ));
         }
+        // A grid has an inside from 3 × 3 on.
+        if ranks < 9 {
+            messages::note("the page shows the heavy edges too with `rankle demo --ranks 9`");
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

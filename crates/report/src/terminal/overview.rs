@@ -10,6 +10,7 @@ use rankle_analysis::units::{UNKNOWN, count, counted, or_unknown, percent, secon
 
 const MAX_SENTENCE_LINES: usize = 4;
 const MAX_HOST_COLUMNS: usize = 20;
+const NOTABLE_IO_SHARE: f64 = 0.01;
 
 pub(super) fn title(screen: &mut Screen, figures: &Figures) {
     let run = &figures.run;
@@ -72,10 +73,12 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
     screen.field("Run time", &run_time.map(|phrase| phrase.trim().to_owned()), " ");
 
     let efficiency = &figures.efficiency;
+    let in_files = |time_s: &Option<f64>| *time_s > Some(NOTABLE_IO_SHARE * window.duration_s);
+    let and_files = if figures.load.file_io_s.iter().any(in_files) { " and file I/O" } else { "" };
     let mut product = vec![
         format!("parallel {}", or_unknown(efficiency.parallel, percent)),
         format!("= load balance {}", or_unknown(efficiency.load_balance, percent)),
-        format!("× communication {}", or_unknown(efficiency.communication, percent)),
+        format!("× communication{and_files} {}", or_unknown(efficiency.communication, percent)),
     ];
     product.extend(efficiency.openmp.map(|openmp| format!("× OpenMP {}", percent(openmp))));
     screen.field("Efficiency", &product, " ");
