@@ -68,6 +68,7 @@ lint:
 
 # One part, with more repeats: make bench BENCH="calls --repeats 9"
 bench:
-	@scripts/install-packages.sh bench
+	@scripts/install-packages.sh bench page
+	npm ci --no-audit --no-fund
 	@$(MAKE) --no-print-directory build
 	python3 -m benchmarks --rankle $(RANKLE) $(BENCH)

@@ -57,7 +57,7 @@ def measure(bench: Bench) -> list[Row]:
     rows += compare(bench, name, large)
 
     page = large / "report.html"
-    opening = ["node", str(CHECKOUT / "tests/page/time-to-interactive.js"), str(page)]
+    opening = ["node", str(CHECKOUT / "tests/page/interactive.js"), str(page)]
     times_s = [float(bench.run(*opening)) for _ in range(bench.repeats)]
     return [
         *rows,

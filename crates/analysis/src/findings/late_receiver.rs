@@ -1,30 +1,19 @@
 //! Sends wait for their receives to be posted, and uneven work does not explain it.
 
-use super::{Case, NOTABLE_SHARE, culprits, wait_in_words};
+use super::Case;
 use crate::figures::{Finding, WaitKind};
-use crate::place;
 
 pub(super) const ID: &str = "late-receiver";
 
+const ADVICE: &str = "A large or synchronous send cannot end before its receive is posted. Post it early with MPI_Irecv, or send with MPI_Isend and wait later.";
+
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let unexplained_s =
-        case.unexplained_wait_s(WaitKind::LateReceiver, case.figures.waits.late_receiver_s)?;
-    let cost_s = case.notable_beyond_cores(unexplained_s, NOTABLE_SHARE)?;
-    let causes = || case.causes(WaitKind::LateReceiver).filter(|cause| !cause.is_file_io);
-    let worst = causes().next()?;
-    Some(Finding {
-        headline: format!(
-            "Receives are posted late: the mean rank waits {} for them, most in {}.",
-            case.cost_in_words(cost_s),
-            place::code_in_words(&worst.waits_in)
-        ),
-        cost_s,
-        ranks: culprits(worst),
-        place: worst.caused_by.place.clone(),
-        evidence: causes().take(3).map(wait_in_words).collect(),
-        advice: "A large or synchronous send cannot end before its receive is posted. Post it early with MPI_Irecv, or send with MPI_Isend and wait later.".into(),
-        ..Finding::default()
-    })
+    let finding = case.unexplained_waits(
+        WaitKind::LateReceiver,
+        case.figures.waits.late_receiver_s?,
+        "Receives are posted late",
+    )?;
+    Some(Finding { advice: ADVICE.into(), ..finding })
 }
 
 #[cfg(test)]

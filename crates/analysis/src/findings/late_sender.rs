@@ -1,30 +1,19 @@
 //! Ranks wait for messages that have not been sent yet, and uneven work does not explain it.
 
-use super::{Case, NOTABLE_SHARE, culprits, wait_in_words};
+use super::Case;
 use crate::figures::{Finding, WaitKind};
-use crate::place;
 
 pub(super) const ID: &str = "late-sender";
 
+const ADVICE: &str = "Compute what others need first and send it at once, or receive with MPI_Irecv and do other work before waiting.";
+
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let unexplained_s =
-        case.unexplained_wait_s(WaitKind::LateSender, case.figures.waits.late_sender_s)?;
-    let cost_s = case.notable_beyond_cores(unexplained_s, NOTABLE_SHARE)?;
-    let causes = || case.causes(WaitKind::LateSender).filter(|cause| !cause.is_file_io);
-    let worst = causes().next()?;
-    Some(Finding {
-        headline: format!(
-            "Messages are sent late: the mean rank waits {} for them, most in {}.",
-            case.cost_in_words(cost_s),
-            place::code_in_words(&worst.waits_in)
-        ),
-        cost_s,
-        ranks: culprits(worst),
-        place: worst.caused_by.place.clone(),
-        evidence: causes().take(3).map(wait_in_words).collect(),
-        advice: "Compute what others need first and send it at once, or receive with MPI_Irecv and do other work before waiting.".into(),
-        ..Finding::default()
-    })
+    let finding = case.unexplained_waits(
+        WaitKind::LateSender,
+        case.figures.waits.late_sender_s?,
+        "Messages are sent late",
+    )?;
+    Some(Finding { advice: ADVICE.into(), ..finding })
 }
 
 #[cfg(test)]

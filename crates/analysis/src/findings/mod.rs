@@ -138,15 +138,23 @@ impl Case<'_> {
         losses::excess_s(&self.useful_s())
     }
 
-    fn causes(&self, kind: WaitKind) -> impl Iterator<Item = &WaitCause> {
-        self.figures.waits.causes.iter().filter(move |cause| cause.kind == kind)
-    }
-
     /// The mean rank's waits of one kind, less all that imbalance and file I/O could explain.
-    fn unexplained_wait_s(&self, kind: WaitKind, all_s: Option<f64>) -> Option<f64> {
-        let for_files_s: f64 =
-            self.causes(kind).filter(|it| it.is_file_io).map(|it| it.time_s).sum();
-        Some(self.per_rank(all_s? - for_files_s) - self.losses.all_s())
+    fn unexplained_waits(&self, kind: WaitKind, all_s: f64, what: &str) -> Option<Finding> {
+        let causes = self.figures.waits.causes.iter().filter(|cause| cause.kind == kind);
+        let (for_files, causes): (Vec<_>, Vec<_>) = causes.partition(|cause| cause.is_file_io);
+        let for_files_s: f64 = for_files.iter().map(|cause| cause.time_s).sum();
+        let unexplained_s = self.per_rank(all_s - for_files_s) - self.losses.all_s();
+        let (cost_s, worst) =
+            (self.notable_beyond_cores(unexplained_s, NOTABLE_SHARE)?, causes.first()?);
+        let (cost, place) = (self.cost_in_words(cost_s), place::code_in_words(&worst.waits_in));
+        Some(Finding {
+            headline: format!("{what}: the mean rank waits {cost} for them, most in {place}."),
+            cost_s,
+            ranks: culprits(worst),
+            place: worst.caused_by.place.clone(),
+            evidence: causes.into_iter().take(3).map(wait_in_words).collect(),
+            ..Finding::default()
+        })
     }
 
     /// The mean rank's time in MPI that is neither waiting nor MPI-IO.
