@@ -2,7 +2,11 @@
 //!
 //! The two passes are each other's adjoints. So the work that the stresses do on the velocities is
 //! exactly what they lose, once the absorbing layers' share is taken out. That holds only over the
-//! whole grid: a wrong weight, sign, image or halo value leaves a remainder far above rounding.
+//! whole grid: a wrong halo value, or a sign or image that is wrong in one pass, leaves a remainder
+//! far above rounding.
+//!
+//! It cannot see what keeps the passes adjoint, such as a wrong weight that both use, nor what
+//! happens between steps, such as a column lost in a rebalance. `verify` looks for those.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -219,3 +219,13 @@ pub enum Vectors {
     /// Those that every processor of the architecture has.
     Baseline,
 }
+
+impl Vectors {
+    /// Whether the two differ on this processor.
+    pub fn has_choice() -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return is_x86_feature_detected!("avx2");
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+}

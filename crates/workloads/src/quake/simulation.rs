@@ -89,6 +89,7 @@ impl<'a> Simulation<'a> {
         Ok(self.ledger.enter(self.scene, time_s, sums))
     }
 
+    /// This and the next are two functions so that a recording has a call site for each exchange.
     fn exchange_stresses(&mut self) -> Result<(), MpiError> {
         let Some(grid) = &self.grid else { return Ok(()) };
         self.mail.pack_halo(Part::Stress, &self.block, &self.cuts, self.rank, self.front());

@@ -56,7 +56,10 @@ pub fn all(
     let errors = team.all_gather(&errors)?.concat();
     let results = EXPERIMENTS.iter().zip(errors);
     let mut checks: Vec<_> = results.map(|(it, error)| check(it.0, it.1, it.2, error)).collect();
-    let measure = "whether these ranks, rebalanced, differ from one without AVX2";
+    let measure = match ranks == [1, 1] && !Vectors::has_choice() {
+        true => "only whether a run differs when repeated: more needs several ranks, or AVX2",
+        false => "whether these ranks, rebalanced, differ from one without AVX2",
+    };
     checks.push(check("same-bits", measure, 0.0, u8::from(!has_same_bits(team, ranks)?).into()));
     Ok(checks)
 }
