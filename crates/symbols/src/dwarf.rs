@@ -39,6 +39,8 @@ impl DebugInfo {
     /// outermost.
     pub fn locate(&self, address: u64) -> Option<Source> {
         let mut frames = self.context.find_frames(address).skip_all_loads().ok()?;
+        let is_passed_over =
+            |file: &str| is_library_header(file) || self.is_own_binding(file, address);
         let mut found = None;
         while let Ok(Some(frame)) = frames.next() {
             let file = frame.location.as_ref().and_then(|location| location.file);
@@ -47,11 +49,19 @@ impl DebugInfo {
                 file: file.map(str::to_owned),
                 line: frame.location.as_ref().and_then(|location| location.line),
             });
-            if !file.is_some_and(is_library_header) {
+            if !file.is_some_and(is_passed_over) {
                 break;
             }
         }
         found
+    }
+
+    /// Whether this is Rankle's MPI binding, inlined into its workloads. A user's folder can have
+    /// the same name.
+    fn is_own_binding(&self, file: &str, address: u64) -> bool {
+        let is_workload = |name: &Reader| name.starts_with(b"crates/workloads/src/lib.rs/@/");
+        file.rsplit_once('/').is_some_and(|(folder, _)| folder.ends_with("crates/mpi/src"))
+            && self.unit_at(address).is_some_and(|unit| unit.name.as_ref().is_some_and(is_workload))
     }
 
     /// The file and line of the first statement that begins exactly at `address`.
@@ -108,14 +118,13 @@ fn function_name(function: &addr2line::FunctionName<Reader>) -> Option<String> {
     }
 }
 
-/// The headers of MPI's C++ bindings and of the standard libraries, and Rankle's own binding, whose
-/// inline functions only pass a call on.
+/// The headers of MPI's C++ bindings and of the standard libraries, whose inline functions only
+/// pass a call on.
 fn is_library_header(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     matches!(name, "mpi.h" | "mpicxx.h")
         || name.ends_with("_inln.h")
         || folder.ends_with("/mpi/cxx")
-        || folder.ends_with("crates/mpi/src")
         || folder.contains("/include/c++/")
         || (folder.contains("/usr/include") && folder.ends_with("/bits"))
 }
