@@ -53,6 +53,10 @@ fn each_call_on_a_regular_file_has_its_line_and_bytes() {
         // The stream's buffer is written 2,000 times, and only that can be slow.
         let stored = events.of_kind(0, FileIo);
         assert!(stored.len() < 20_000, "{}", stored.len());
+        // One of the two lines never fills the buffer, and so takes no time.
+        let mut fwrites = stored.iter().filter(|it| it.name == "fwrite").map(|it| &it.call);
+        assert!(fwrites.clone().any(|call| call.count > 100 && call.busy_ns == 0));
+        assert!(fwrites.any(|call| call.busy_ns > 0));
         let mut merged = stored.iter().map(|it| &it.call).filter(|call| call.count > 1);
         assert!(merged.all(|call| call.end_ns - call.start_ns < 11_000_000));
     }
@@ -97,6 +101,36 @@ fn cpp_fortran_and_python_get_the_users_line() {
         let there = totals.iter().filter(|((call, at), _)| call.contains("write") && *at == place);
         assert_eq!(there.map(|(_, total)| total.1).sum::<u64>(), 300_000, "{totals:?}");
     }
+}
+
+#[test]
+fn a_call_that_never_returned_hides_no_later_ones_and_a_small_stack_is_spared() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    lab.record_whole(mpi.launch(1, lab.build_with(mpi, "file_exits.c", &["-O0", "-Wl,-z,now"])));
+    let mut totals = recorded(&Events::of(&lab), 0);
+    totals.retain(|(call, _), _| call == "pwrite");
+    let deeper = ("pwrite".into(), place_of("file_exits.c", "/* deeper */"));
+    assert_eq!(totals, Totals::from([(deeper, (200, 2000))]));
+}
+
+/// Runs first_use.c, built with these flags, after each of the command prefixes.
+pub fn check_first_use(lab: &Lab, flags: &[&str], prefixes: &[Vec<String>]) {
+    let compile = argv!["cc", "-pthread", source("first_use.c"), flags, "-ldl"];
+    lab.run(argv![compile, "-o", "first"]).succeeds();
+    lab.run(argv![compile, "-DLIBRARY", "-shared", "-fPIC", "-o", "first.so"]).succeeds();
+    for prefix in prefixes {
+        for (job, expected) in [("./first", "kept\n"), ("./first ./first.so", "loaded\n")] {
+            lab.remove("run");
+            let job = Vec::from_iter(job.split(' '));
+            assert_eq!(lab.run(argv![prefix, job]).succeeds().stdout, expected);
+        }
+    }
+}
+
+#[test]
+fn the_first_file_call_leaves_the_loader_alone() {
+    let lab = Lab::new();
+    check_first_use(&lab, &[], &[lab.recording(["env"])]);
 }
 
 fn check_hazards(lab: &Lab, mpi: &crate::support::Mpi) {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use rankle_trace::SiteKind::{self, IterationBegin, IterationEnd, RegionBegin, RegionEnd};
 
+use crate::files::check_first_use;
 use crate::languages::python;
 use crate::support::{Events, Lab, Mpi, RANKLE, assert_contains, mpis, place_of, source};
 
@@ -60,6 +61,16 @@ fn from_c_and_cpp() {
     for (mpi, wrapper) in mpis().zip(["mpicc", "mpicxx"].into_iter().cycle()) {
         check(&lab, mpi.launch(2, link(&lab, mpi, wrapper, "marks.c")), "marks.c", "site");
     }
+}
+
+#[test]
+fn the_first_mark_leaves_the_loader_alone() {
+    let lab = Lab::new();
+    let prefix = lab.path("prefix");
+    let lab = lab.with("RANKLE_PREFIX", prefix);
+    let flags = lab.run(argv![RANKLE, "flags", "--c"]).succeeds().stdout;
+    let flags = Vec::from_iter(flags.split_whitespace().chain(["-DMARK"]));
+    check_first_use(&lab, &flags, &[argv!["env"], lab.recording(["env"])]);
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn check_constructs(lab: &Lab, mpi: &Mpi, how: Build) {
             let path = source("constructs.c");
             let places = truth.iter().map(|(line, _)| format!("{}:{line}", path.display()));
             let found = regions.iter().map(|region| region.place.clone());
-            assert_eq!((Vec::from_iter(found), truth.len()), (places.collect(), 11));
+            assert_eq!((Vec::from_iter(found), truth.len()), (places.collect(), 12));
             let events = Events::of(lab).all(0).into_iter().filter(|it| it.kind != FileIo);
             let names = Vec::from_iter(events.map(|it| it.name));
             let last = ["omp parallel", "MPI_Barrier", "omp parallel", "MPI_Finalize"];
@@ -146,14 +146,18 @@ fn every_rank_has_its_regions_unless_they_are_turned_off() {
     }
 }
 
-#[test]
-fn libraries_that_are_loaded_later_keep_their_own_runtimes() {
-    let (lab, mpi) = set_up();
-    // A second libgomp under another name, as Python's packages carry one.
-    let mut copy = std::fs::read(library_of(&lab, "gcc", "libgomp.so.1")).unwrap();
+/// A second libgomp under another name, as Python's packages carry one.
+fn copy_libgomp(lab: &Lab) {
+    let mut copy = std::fs::read(library_of(lab, "gcc", "libgomp.so.1")).unwrap();
     let name_at = copy.windows(13).position(|it| it == b"libgomp.so.1\0").unwrap();
     copy[name_at..][..7].copy_from_slice(b"libcopy");
     std::fs::write(lab.path("libcopy.so.1"), copy).unwrap();
+}
+
+#[test]
+fn libraries_that_are_loaded_later_keep_their_own_runtimes() {
+    let (lab, mpi) = set_up();
+    copy_libgomp(&lab);
 
     let compile = argv!["-g", "-O2", "-fopenmp", "-fPIC", source("team_library.c")];
     lab.run(argv!["clang", compile, "-shared", "-o", "clang.so"]).succeeds();
@@ -168,6 +172,30 @@ fn libraries_that_are_loaded_later_keep_their_own_runtimes() {
     assert_eq!(lab.record(&job).succeeds().stdout, "absent 6 6 6\n");
     let found = regions(&lab, 0).into_iter().map(|it| (it.place, it.call.team_ns.len()));
     assert_eq!(Vec::from_iter(found), vec![(place_of("team_library.c", "omp parallel"), 3); 3]);
+}
+
+#[test]
+fn a_library_that_replaces_another_or_is_bound_lazily_keeps_its_own_runtime() {
+    let (lab, mpi) = set_up();
+    copy_libgomp(&lab);
+    let shared = ["gcc", "-shared", "-Wl,-z,lazy,-rpath,$ORIGIN"];
+    let compile = ["gcc", "-g", "-O2", "-fopenmp", "-fPIC", "-c"];
+    for (name, original, runtime) in [
+        ("caller", "calls_in_team.c", "-lgomp"),
+        ("first", "plugin_team.c", "-lgomp"),
+        ("second", "plugin_team.c", "libcopy.so.1"),
+    ] {
+        let [text, object, library] = ["c", "o", "so"].map(|end| format!("{name}.{end}"));
+        std::fs::copy(source(original), lab.path(&text)).unwrap();
+        lab.run(argv![compile, text]).succeeds();
+        lab.run(argv![shared, object, runtime, "-o", library]).succeeds();
+    }
+    let program = lab.build(mpi, "swaps_teams.c");
+    let job = mpi.launch(1, argv![program, "./caller.so", "./first.so", "./second.so"]);
+    assert_eq!(lab.record(&job).succeeds().stdout, ["499500"; 6].join(" ") + "\n");
+    let regions = regions(&lab, 0);
+    let files = regions.iter().map(|it| Path::new(&it.place).file_stem().unwrap());
+    assert_eq!(Vec::from_iter(files), ["first", "second", "first", "second", "caller", "second"]);
 }
 
 #[test]

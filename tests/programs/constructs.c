@@ -104,6 +104,17 @@ static void shapes(void) {
     }
     tell(__LINE__ - 6, 2);
 
+#pragma omp parallel num_threads(2)
+    {
+#pragma omp parallel num_threads(2)
+        {
+            if (omp_get_thread_num() == 1) work(30);
+#pragma omp barrier
+            if (omp_get_thread_num() == 1) work(20);
+        }
+    }
+    tell(__LINE__ - 9, 2);
+
 #pragma omp parallel
     {
         work(10);

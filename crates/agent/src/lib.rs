@@ -4,7 +4,8 @@
 //! This code is a guest in someone else's expensive job, and in every launcher, daemon and shell
 //! on the way there. So it, and all that it calls, keeps these rules:
 //!
-//! - **Nothing is recorded before MPI starts.** There are no constructors.
+//! - **Nothing is recorded before MPI starts.** Its constructors only look symbols up, since doing
+//!   so later would clear `dlerror`, or wait for a thread that is loading a library.
 //! - **It never communicates.** A host may lack the agent, and the others must not wait for it.
 //! - **It never changes a result.** Each call goes to the next definition of the same name, with
 //!   the program's own arguments, and leaves `errno` as that set it. Only an ignored status is

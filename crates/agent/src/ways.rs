@@ -1,6 +1,6 @@
 //! Where each family of exported symbols goes, and the exports that come from no table.
 
-use std::ffi::{c_char, c_uint};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicUsize;
 
@@ -42,6 +42,21 @@ impl Way for Files {
         // SAFETY: The caller vouches for the arguments.
         unsafe { rankle_recorder::file_call(symbol, words, caller) }
     }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn find_functions() {
+        rankle_recorder::find_file_functions();
+    }
+    find_functions
+};
+
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
+    // SAFETY: This is the program's argument.
+    unsafe { rankle_recorder::close_library(handle) }
 }
 
 pub struct OpenMp;

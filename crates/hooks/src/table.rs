@@ -80,6 +80,17 @@ const NOT_LOOKED_FOR: *mut Table = std::ptr::dangling_mut();
 
 static FOUND: AtomicPtr<Table> = AtomicPtr::new(NOT_LOOKED_FOR);
 
+/// At the first mark, the look-up could clear the message that `dlerror` is about to give, or wait
+/// for a thread that is loading a library. The number puts this before the user's constructors.
+#[used]
+#[unsafe(link_section = ".init_array.00099")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn find_early() {
+        find();
+    }
+    find_early
+};
+
 /// The table, if the agent is in this process.
 #[inline]
 pub fn find() -> Option<&'static Table> {

@@ -57,20 +57,6 @@ pub fn cpus() -> Vec<u32> {
     (0..64 * 128).filter(|cpu| mask[*cpu as usize / 64] >> (cpu % 64) & 1 == 1).collect()
 }
 
-/// Where the calling thread's stack lies. Empty if that is unknown.
-pub fn own_stack() -> std::ops::Range<usize> {
-    let (mut start, mut size_bytes) = (std::ptr::null_mut(), 0);
-    // SAFETY: The attributes are read only if they were filled, and are then released.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut start, &mut size_bytes);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    start as usize..start as usize + size_bytes
-}
-
 pub fn thread_id() -> i64 {
     // SAFETY: It takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) }
@@ -93,37 +79,4 @@ pub fn unseen_libraries() -> Vec<&'static str> {
     let loaded =
         UNSEEN_LIBRARIES.iter().filter(|(start, _)| files.iter().any(|it| it.starts_with(start)));
     loaded.map(|(_, name)| *name).collect()
-}
-
-/// One of Rankle's settings. Open MPI passes only variables named `OMPI_*` to other hosts.
-pub fn setting(name: &str) -> Option<std::ffi::OsString> {
-    std::env::var_os(name).or_else(|| std::env::var_os(format!("OMPI_{name}")))
-}
-
-/// Whether the user has turned a part of the recording off.
-pub fn is_turned_off(name: &str) -> bool {
-    let words = ["off", "0", "no", "false"];
-    setting(name).is_some_and(|value| words.iter().any(|word| value.eq_ignore_ascii_case(word)))
-}
-
-/// Puts `errno` back when dropped.
-pub struct KeptErrno(*mut std::ffi::c_int, std::ffi::c_int);
-
-impl KeptErrno {
-    #[inline]
-    pub fn new() -> Self {
-        // SAFETY: This thread's errno is always there.
-        unsafe {
-            let place = libc::__errno_location();
-            Self(place, *place)
-        }
-    }
-}
-
-impl Drop for KeptErrno {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: The pointer keeps this on the thread whose errno it is.
-        unsafe { *self.0 = self.1 };
-    }
 }

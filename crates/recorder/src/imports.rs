@@ -1,4 +1,5 @@
-//! The symbols that a loaded object imports, and what the loader has bound them to.
+//! The symbols that a loaded object imports, what the loader has bound them to, and which it
+//! defines. Reading its tables takes none of the loader's locks.
 
 use std::ffi::{CStr, c_char};
 
@@ -10,6 +11,7 @@ const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
+const DT_GNU_HASH: usize = 0x6fff_fef5;
 const STB_WEAK: u8 = 2;
 
 pub struct Import<'a> {
@@ -30,20 +32,48 @@ pub unsafe fn of(object: &Object) -> Vec<Import<'_>> {
     tables.filter_map(|tags| unsafe { in_table(object, tags) }).flatten().collect()
 }
 
-unsafe fn in_table(object: &Object, (start, size): (usize, usize)) -> Option<Vec<Import<'_>>> {
+/// False only if it surely does not define `name`.
+///
+/// # Safety
+/// The object must stay loaded.
+pub unsafe fn may_define(object: &Object, name: &CStr) -> bool {
+    let step = |hash: u32, byte: &u8| hash.wrapping_mul(33).wrapping_add(u32::from(*byte));
+    let hash = name.to_bytes().iter().fold(5381, step);
+    // SAFETY: GNU's table is four counts, a filter of 64-bit words, the buckets, and chains of
+    // hashes in which the lowest bit marks the last.
+    unsafe {
+        let Some(table) = address_at(object, DT_GNU_HASH) else { return true };
+        let word = |index: u32| *(table as *const u32).add(index as usize);
+        let (buckets, first_symbol, buckets_at) = (word(0), word(1), 4 + 2 * word(2));
+        let symbol = hash.checked_rem(buckets).map_or(0, |bucket| word(buckets_at + bucket));
+        if symbol == 0 {
+            return false;
+        }
+        let mut chain = (buckets_at + buckets + symbol - first_symbol..).map(word);
+        chain.find(|it| it | 1 == hash | 1 || it & 1 == 1).is_some_and(|it| it | 1 == hash | 1)
+    }
+}
+
+/// The value of a tag in the dynamic section.
+unsafe fn value_at(object: &Object, tag: usize) -> Option<usize> {
     let dynamic = object.ranges(libc::PT_DYNAMIC).next()?;
     // SAFETY: The dynamic section is loaded, and consists of pairs of words.
     let entries = unsafe {
         std::slice::from_raw_parts(dynamic.start as *const [usize; 2], dynamic.len() / 16)
     };
-    let value =
-        |tag| entries.iter().take_while(|it| it[0] != 0).find(|it| it[0] == tag).map(|it| it[1]);
-    // The loader adds the bias to these addresses, unless the section is read-only.
-    let address = |tag| {
-        value(tag).and_then(|at| {
-            [at, at.wrapping_add(object.bias)].into_iter().find(|at| object.contains(*at))
-        })
-    };
+    entries.iter().take_while(|it| it[0] != 0).find(|it| it[0] == tag).map(|it| it[1])
+}
+
+/// The loader adds the bias to such a value, unless the section is read-only.
+unsafe fn address_at(object: &Object, tag: usize) -> Option<usize> {
+    // SAFETY: The caller vouches for the object.
+    let at = unsafe { value_at(object, tag) }?;
+    [at, at.wrapping_add(object.bias)].into_iter().find(|at| object.contains(*at))
+}
+
+unsafe fn in_table(object: &Object, (start, size): (usize, usize)) -> Option<Vec<Import<'_>>> {
+    // SAFETY: The caller vouches for the object.
+    let (value, address) = unsafe { (|tag| value_at(object, tag), |tag| address_at(object, tag)) };
     let (names, table) = (address(DT_STRTAB)?, address(DT_SYMTAB)? as *const libc::Elf64_Sym);
     // SAFETY: A relocation is three words: place, symbol and type, addend.
     let relocations = unsafe {

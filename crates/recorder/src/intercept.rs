@@ -15,7 +15,7 @@ use crate::clock::Clock;
 use crate::recording::{self, Init, Recording};
 use crate::threads::{self, CALLS_PER_SAMPLE, MAX_SAMPLE, Recorder, ThreadState};
 use crate::trouble::{self, guarded};
-use crate::{host, missing};
+use crate::{missing, own_stack};
 
 /// The state of the program where it made a call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,7 +65,7 @@ pub unsafe fn intercept<S: Shaped>(
 /// On another stack, such as a coroutine's, positions tell nothing.
 #[cold]
 fn was_abandoned(outer: usize, here: usize) -> bool {
-    let on_one_stack = || [outer, here].iter().all(|at| host::own_stack().contains(at));
+    let on_one_stack = || [outer, here].iter().all(|at| own_stack::range().contains(at));
     outer > 1 && recording::active().is_some() && guarded(on_one_stack) == Some(true)
 }
 

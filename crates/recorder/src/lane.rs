@@ -5,14 +5,15 @@ use std::time::Duration;
 use rankle_trace::format::BLOCK_BYTES;
 use rankle_trace::format::calls::{Encoder, RawAction, RawCall};
 use rankle_trace::format::frame::Effort;
-use rankle_trace::format::live::{FileWork, POLL_SITES, Slot};
+use rankle_trace::format::live::{FileWork, Slot};
 
 use crate::recording::Recording;
+use crate::runs::{Run, Runs};
 
 /// Less than this between two empty polls is the polling loop itself, and so counts as waiting.
 const POLLING_GAP: Duration = Duration::from_nanos(200);
-/// Merged polls span at most this, which keeps their place in time.
-const POLLING_SPAN: Duration = Duration::from_millis(10);
+/// Merged calls span at most this, which keeps their place in time.
+const RUN_SPAN: Duration = Duration::from_millis(10);
 /// A file call that takes this long is not merged with others.
 const LONG_FILE_CALL: Duration = Duration::from_micros(100);
 
@@ -24,15 +25,11 @@ pub struct Lane {
     stream: usize,
     pub slot: &'static Slot,
     encoder: Encoder,
-    /// The runs of empty polls and of short file calls since the last other call, one for each site.
-    polls: Vec<RawCall>,
-    /// What each of those runs has done to files.
-    file_work: [Option<FileWork>; POLL_SITES],
+    runs: Runs,
     long_file_call_ticks: u64,
     last_poll_ticks: u64,
     sealed_ticks: u64,
     polling_gap_ticks: u64,
-    polling_span_ticks: u64,
     /// Whether a rare, slow step has been taken and has charged its own time.
     pub took_slow_step: bool,
 }
@@ -45,21 +42,19 @@ impl Lane {
             stream,
             slot,
             encoder: Encoder::default(),
-            polls: Vec::with_capacity(POLL_SITES),
-            file_work: [None; POLL_SITES],
+            runs: Runs::new(slot, recording.ticks_in(RUN_SPAN)),
             long_file_call_ticks: recording.ticks_in(LONG_FILE_CALL),
             last_poll_ticks: 0,
             sealed_ticks: 0,
             polling_gap_ticks: recording.ticks_in(POLLING_GAP),
-            polling_span_ticks: recording.ticks_in(POLLING_SPAN),
             took_slow_step: false,
         })
     }
 
     #[inline(always)]
     pub fn push(&mut self, call: &RawCall, actions: &[RawAction]) {
-        if !self.polls.is_empty() {
-            self.end_polls();
+        if !self.runs.is_empty() {
+            self.end_runs();
         }
         self.append(call, actions);
     }
@@ -67,48 +62,22 @@ impl Lane {
     /// Merges a poll that found nothing with those before it.
     #[inline(always)]
     pub fn push_empty_poll(&mut self, poll: RawCall) {
-        // The usual case: a loop that spins on one site.
-        if let [run] = &mut self.polls[..]
-            && run.site == poll.site
-            && poll.start_ticks.wrapping_sub(self.last_poll_ticks) < self.polling_gap_ticks
-            && poll.end_ticks.wrapping_sub(run.start_ticks) <= self.polling_span_ticks
-        {
-            let (count, busy_ticks) =
-                (run.count + 1, run.busy_ticks + (poll.end_ticks - self.last_poll_ticks));
-            let longer = RawCall { start_ticks: run.start_ticks, count, busy_ticks, ..poll };
-            (*run, self.last_poll_ticks) = (longer, poll.end_ticks);
-            return self.slot.set_polls(0, &longer);
+        let last_ticks = std::mem::replace(&mut self.last_poll_ticks, poll.end_ticks);
+        let is_looping = poll.start_ticks.wrapping_sub(last_ticks) < self.polling_gap_ticks
+            && !self.runs.is_empty();
+        // The usual case is a loop that spins on one site.
+        if !is_looping || self.runs.spin(poll.site, last_ticks, poll.end_ticks).is_none() {
+            let start_ticks = if is_looping { last_ticks } else { poll.start_ticks };
+            self.merge_poll(poll.site, start_ticks, poll.end_ticks);
         }
-        self.merge_poll(poll.site, poll.start_ticks, poll.end_ticks);
     }
 
     #[inline(never)]
     fn merge_poll(&mut self, site: u32, start_ticks: u64, end_ticks: u64) {
-        let mut poll = RawCall::single(site, start_ticks, end_ticks);
-        let gap_ticks = poll.start_ticks.wrapping_sub(self.last_poll_ticks);
-        if let Some(first) = self.polls.first() {
-            if gap_ticks < self.polling_gap_ticks {
-                poll.start_ticks -= gap_ticks;
-                poll.busy_ticks += gap_ticks;
-            }
-            let is_full = self.polls.len() == POLL_SITES
-                && self.polls.iter().all(|run| run.site != poll.site);
-            if is_full || poll.end_ticks.wrapping_sub(first.start_ticks) > self.polling_span_ticks {
-                self.end_polls();
-            }
-        }
-        self.last_poll_ticks = poll.end_ticks;
-        match self.polls.iter_mut().enumerate().find(|(_, run)| run.site == poll.site) {
-            Some((index, run)) => {
-                run.end_ticks = poll.end_ticks.max(run.end_ticks);
-                run.count += 1;
-                run.busy_ticks += poll.busy_ticks;
-                self.slot.set_polls(index, run);
-            }
-            None => {
-                self.slot.set_polls(self.polls.len(), &poll);
-                self.polls.push(poll);
-            }
+        let poll = RawCall::single(site, start_ticks, end_ticks);
+        if self.runs.merge(poll, None).is_none() {
+            self.end_runs();
+            self.runs.merge(poll, None);
         }
     }
 
@@ -117,61 +86,40 @@ impl Lane {
     #[inline(always)]
     pub fn push_file_call(
         &mut self,
-        mut call: RawCall,
-        mut work: FileWork,
+        call: RawCall,
+        work: FileWork,
         may_allocate: impl FnOnce() -> bool,
     ) {
         // The time before the next poll is not the polling loop's.
         self.last_poll_ticks = 0;
-        let mut index = self.polls.iter().take_while(|run| run.site != call.site).count();
-        let sum = work.after(self.file_work.get(index).copied().flatten());
         let is_short = call.busy_ticks < self.long_file_call_ticks && work.after(None).is_some();
-        let first_ticks = self.polls.first().map_or(call.start_ticks, |run| run.start_ticks);
-        let is_near = call.end_ticks.wrapping_sub(first_ticks) <= self.polling_span_ticks;
-        match sum.filter(|_| is_short && is_near && index < POLL_SITES) {
-            Some(sum) => work = sum,
-            None if !may_allocate() => return,
-            None if is_short => {
-                self.end_polls();
-                index = 0;
-            }
-            None => return self.push_long_file_call(&call, work),
+        let is_merged = is_short && self.runs.merge(call, Some(work)).is_some();
+        if !is_merged && may_allocate() {
+            self.push_file_call_afresh(call, work, is_short);
         }
-        match self.polls.get_mut(index) {
-            Some(run) => {
-                run.end_ticks = call.end_ticks.max(run.end_ticks);
-                run.count += 1;
-                run.busy_ticks += call.busy_ticks;
-                call = *run;
-            }
-            None => {
-                // A signal handler may have begun a run during this call.
-                let earliest_ticks = self.polls.last().map_or(0, |run| run.start_ticks);
-                call = RawCall::single(
-                    call.site,
-                    call.start_ticks.max(earliest_ticks),
-                    call.end_ticks,
-                );
-                self.polls.push(call);
-            }
-        }
-        self.file_work[index] = Some(work);
-        self.slot.set_file_calls(index, &call, work);
     }
 
     #[inline(never)]
-    fn push_long_file_call(&mut self, call: &RawCall, work: FileWork) {
-        self.push(call, work.action().as_slice());
+    fn push_file_call_afresh(&mut self, call: RawCall, work: FileWork, is_short: bool) {
+        self.end_runs();
+        match is_short {
+            true => _ = self.runs.merge(call, Some(work)),
+            false => self.append(&call, work.action().as_slice()),
+        }
     }
 
-    fn end_polls(&mut self) {
-        for index in 0..self.polls.len() {
-            self.slot.clear_polls(index);
-            let run = self.polls[index];
-            let action = self.file_work[index].take().and_then(FileWork::action);
-            self.append(&run, action.as_slice());
+    /// Adds a file call that took no time to its site's run. `None` if there is none with room.
+    #[inline(always)]
+    pub fn count_file_call(&mut self, site: u32, work: FileWork) -> Option<()> {
+        self.last_poll_ticks = 0;
+        self.runs.add(site, Some(work), |_| {})
+    }
+
+    fn end_runs(&mut self) {
+        for index in 0.. {
+            let Some(Run { calls, work }) = self.runs.withdraw(index) else { break };
+            self.append(&calls, work.and_then(FileWork::action).as_slice());
         }
-        self.polls.clear();
     }
 
     #[inline(always)]

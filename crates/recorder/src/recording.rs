@@ -17,7 +17,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{files, host, openmp, threads, ticker};
+use crate::{files, host, openmp, settings, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -41,6 +41,7 @@ pub struct Recording {
     /// A descriptor's kind is asked again when the ticks change above these low bits.
     pub file_period_bits: u32,
     pub allocator_code: std::ops::Range<usize>,
+    pub agent_code: std::ops::Range<usize>,
     process_id: u32,
     ticks_per_ns: f64,
     overhead_ticks: AtomicU64,
@@ -156,10 +157,11 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         sites: Mutex::default(),
         objects: BiasedLock::new(Objects { comms, requests }),
         last_request: AtomicU64::new(0),
-        records_files: !host::is_turned_off("RANKLE_FILE_IO"),
-        records_openmp: !host::is_turned_off(openmp::SETTING),
+        records_files: !settings::is_turned_off("RANKLE_FILE_IO"),
+        records_openmp: !settings::is_turned_off(openmp::SETTING),
         file_period_bits: file_period_ticks.max(1).ilog2(),
         allocator_code: files::allocator_code(),
+        agent_code: files::agent_code(),
         process_id: std::process::id(),
         ticks_per_ns,
         overhead_ticks: AtomicU64::new(0),

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use crate::calls::Scratch;
 use crate::cancel::Uncancellable;
+use crate::errno::KeptErrno;
 use crate::files::FileCall;
-use crate::host::KeptErrno;
 use crate::lane::Lane;
 use crate::openmp::Team;
+use crate::own_stack;
 use crate::recording::{self, Recording};
 use crate::sites::{Places, SiteFinder};
 use crate::trouble::{guarded, lock};
@@ -98,6 +99,17 @@ pub fn with_recorder<T>(
     may_allocate: impl FnOnce() -> bool,
     work: impl FnOnce(&mut Recorder) -> Option<T>,
 ) -> Option<T> {
+    with_recorder_since(recording, None, may_allocate, work)
+}
+
+/// The same, where the overhead has begun at `since_ticks`.
+#[inline(always)]
+pub fn with_recorder_since<T>(
+    recording: &'static Recording,
+    since_ticks: Option<u64>,
+    may_allocate: impl FnOnce() -> bool,
+    work: impl FnOnce(&mut Recorder) -> Option<T>,
+) -> Option<T> {
     let errno = KeptErrno::new();
     let thread = current();
     let _inside = (thread.inside.get() == 0).then(|| thread.enter(&raw const errno as usize))?;
@@ -110,7 +122,7 @@ pub fn with_recorder<T>(
         recorder.uses_since_sample += 1;
         let sample_from_ticks = (recorder.uses_since_sample >= CALLS_PER_SAMPLE).then(|| {
             recorder.lane.took_slow_step = false;
-            recording.clock.ticks()
+            since_ticks.unwrap_or_else(|| recording.clock.ticks())
         });
         let result = work(recorder);
         if let (Some(from_ticks), false) = (sample_from_ticks, recorder.lane.took_slow_step) {
@@ -132,6 +144,8 @@ impl ThreadState {
 
     /// Gives the thread that has started MPI its recorder.
     pub fn start_main<'a>(&self, recording: &'static Recording) -> Option<&'a mut Recorder> {
+        // Now, since its first file call may be on a coroutine's small stack.
+        own_stack::range();
         self.held.set(new_recorder(recording)?);
         self.recorder.set(self.held.get());
         // SAFETY: It has just been made, and is never freed.
@@ -194,6 +208,11 @@ extern "C" fn retire(recorder: *mut c_void) {
         current().held.set(null_mut());
         // A forked child may have inherited the lock while it was held.
         if recording::active().is_some() {
+            // SAFETY: It has been this thread's alone, and is never freed.
+            let Recorder { file_call, lane, .. } = unsafe { &mut *recorder.cast() };
+            // A thread that was cancelled has never returned from its call.
+            *file_call = None;
+            lane.slot.clear_entered();
             lock(&IDLE_RECORDERS).0.push(recorder as usize);
         }
     });

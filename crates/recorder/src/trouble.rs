@@ -10,7 +10,7 @@ use rankle_mpi::launcher;
 use rankle_trace::folder::{RUN_VARIABLE, RunFolder};
 
 use crate::cancel::Uncancellable;
-use crate::{host, recording};
+use crate::{recording, settings};
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
@@ -21,7 +21,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The folder that `rankle record` named.
 pub fn run_folder() -> Option<RunFolder> {
-    host::setting(RUN_VARIABLE).map(RunFolder::new)
+    settings::get(RUN_VARIABLE).map(RunFolder::new)
 }
 
 /// Warns, unless this or another rank of the job has done so.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::host::KeptErrno;
+use crate::errno::KeptErrno;
 use crate::recording::Recording;
 
 /// A descriptor can be closed out of sight, so an answer is kept for this long at most.
@@ -22,6 +22,14 @@ fn place_of(descriptor: c_int) -> &'static AtomicU64 {
 
 pub fn forget(descriptor: c_int) {
     place_of(descriptor).store(0, Relaxed);
+}
+
+/// However old it is. That is enough for a stream's buffer, which an earlier call has set up.
+#[inline]
+pub fn last_answer(descriptor: c_int) -> Option<bool> {
+    let answer = place_of(descriptor).load(Relaxed);
+    let is_about_it = (answer >> 2) as u32 == descriptor as u32 && answer & 2 != 0;
+    is_about_it.then_some(answer & 1 == 1)
 }
 
 #[inline]

@@ -4,12 +4,13 @@
 //! allocates nothing and takes no lock, and each step that would asks [`may_allocate`] first, and
 //! else leaves the call out. Nothing is held over the call itself, which may never return.
 
+mod buffers;
 mod descriptors;
 mod reentry;
 mod table;
 
-use std::cell::Cell;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -18,13 +19,13 @@ use rankle_trace::SiteKind;
 use rankle_trace::format::calls::{NO_PEER, NO_TAG, RawCall};
 use rankle_trace::format::live::{Entered, FileWork};
 
-use crate::Caller;
-use crate::host::{self, KeptErrno};
+use crate::errno::KeptErrno;
 use crate::recording::{self, Recording};
-use crate::sites::Callee;
-use crate::threads::{self, Recorder, with_recorder};
+use crate::sites::{Callee, CalleeId};
+use crate::threads::{self, Recorder, with_recorder, with_recorder_since};
+use crate::{Caller, own_stack};
 pub use descriptors::KEPT_FOR;
-pub use reentry::allocator_code;
+pub use reentry::{agent_code, allocator_code};
 use table::{FUNCTIONS, Handle, Operation};
 
 const MIN_STACK_BYTES: usize = 96 << 10;
@@ -46,32 +47,44 @@ pub struct FileCall {
     stack_position: usize,
 }
 
-/// The first call looks all functions up. A later look-up could wait for a thread that is loading
-/// a library, or clear the message that `dlerror` is about to give.
+/// Looks all functions up, which must happen early: a later look-up could wait for a thread that is
+/// loading a library, or clear the message that `dlerror` is about to give.
+pub fn find_file_functions() {
+    static IS_FIRST: AtomicBool = AtomicBool::new(true);
+    if IS_FIRST.swap(false, Relaxed) {
+        (0..FUNCTIONS.len()).for_each(|function| _ = look_up(function));
+    }
+}
+
+fn look_up(function: usize) -> usize {
+    let _errno = KeptErrno::new();
+    let next = loaded::next_global_symbol(FUNCTIONS[function].0).unwrap_or(0);
+    NEXT[function].store(next, Relaxed);
+    next
+}
+
+/// For the constructors that run before the agent's.
 #[cold]
 fn find_next(function: usize) -> usize {
-    static IS_FIRST: AtomicBool = AtomicBool::new(true);
-    let _errno = KeptErrno::new();
-    let all = if IS_FIRST.swap(false, Relaxed) { 0..FUNCTIONS.len() } else { 0..0 };
-    for index in std::iter::once(function).chain(all) {
-        NEXT[index].store(loaded::next_global_symbol(FUNCTIONS[index].0).unwrap_or(0), Relaxed);
-    }
-    NEXT[function].load(Relaxed)
+    let next = look_up(function);
+    find_file_functions();
+    next
 }
 
 #[cold]
 fn may_allocate(recording: &Recording) -> bool {
-    recording.is_own_process()
+    // Finding the stack allocates, and looking for a deadlock needs stack.
+    own_stack::known_range().is_none_or(has_room)
+        && recording.is_own_process()
         && !reentry::could_deadlock(&recording.allocator_code)
-        && has_stack_room()
+        && has_room(own_stack::range())
 }
 
-/// A helper thread's stack can be too small for the recorder's slow steps.
-fn has_stack_room() -> bool {
-    thread_local!(static LOWEST: Cell<Option<usize>> = const { Cell::new(None) });
-    let lowest = LOWEST.get().unwrap_or_else(|| host::own_stack().start);
-    LOWEST.set(Some(lowest));
-    (&raw const lowest as usize).wrapping_sub(lowest) >= MIN_STACK_BYTES
+/// A helper thread's stack can be too small for the recorder's slow steps, and the size of a
+/// coroutine's is unknown.
+fn has_room(stack: Range<usize>) -> bool {
+    let here = &raw const stack as usize;
+    stack.is_empty() || (stack.start + MIN_STACK_BYTES..stack.end).contains(&here)
 }
 
 /// -1 for a stream that has none.
@@ -109,18 +122,42 @@ pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usiz
     let call = || unsafe { next(words[0], words[1], words[2], words[3], words[4]) };
     let Some(recording) = recording::active().filter(|it| it.records_files) else { return call() };
     let (Handle::Descriptor(at) | Handle::Stream(at)) = handle;
-    let now_ticks = recording.clock.ticks();
     let site = Site { function, caller, recording };
 
     if operation == Operation::Open {
+        let start_ticks = recording.clock.ticks();
         let result = call();
         // SAFETY: The call has returned this.
-        site.opened(unsafe { descriptor_in(result, handle) }, now_ticks);
+        site.opened(unsafe { descriptor_in(result, handle) }, start_ticks);
         return result;
     }
 
     // SAFETY: The caller vouches for the words.
     let descriptor = unsafe { descriptor_in(words[at], handle) };
+    let work_of = |result: usize| {
+        let bytes = || match handle {
+            Handle::Descriptor(_) => (result as isize).max(0) as u64,
+            Handle::Stream(_) => result.saturating_mul(words[at - 2]) as u64,
+        };
+        match operation {
+            Operation::Read => FileWork::Read(bytes()),
+            Operation::Write => FileWork::Write(bytes()),
+            _ => FileWork::Other,
+        }
+    };
+
+    // Reading the clock would take longer than such a call.
+    if matches!((handle, operation), (Handle::Stream(_), Operation::Read | Operation::Write))
+        && let Some(is_regular) = descriptors::last_answer(descriptor)
+        // SAFETY: The stream has a descriptor, so it is not null.
+        && unsafe { buffers::suffices(words[at], work_of(words[at - 1])) }
+    {
+        let result = call();
+        is_regular.then(|| site.count(work_of(result)));
+        return result;
+    }
+
+    let now_ticks = recording.clock.ticks();
     // The child of a vfork may not use streams, and most of their calls are too short to ask.
     let is_recorded = operation != Operation::Replace
         && descriptors::is_regular(descriptor, now_ticks, recording)
@@ -131,16 +168,7 @@ pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usiz
         descriptors::forget(descriptor);
     }
     if let Some(entered) = entered {
-        let bytes = || match handle {
-            Handle::Descriptor(_) => (result as isize).max(0) as u64,
-            Handle::Stream(_) => result.saturating_mul(words[at - 2]) as u64,
-        };
-        let work = match operation {
-            Operation::Read => FileWork::Read(bytes()),
-            Operation::Write => FileWork::Write(bytes()),
-            _ => FileWork::Other,
-        };
-        leave(entered, work, recording);
+        leave(entered, work_of(result), recording);
     }
     result
 }
@@ -153,20 +181,44 @@ struct Site<'a> {
 }
 
 impl Site<'_> {
-    /// Its number, and whether that had to be learnt. `None` within another file call.
+    /// Its number. `None` within another file call.
     #[inline(always)]
-    fn find(&self, recorder: &mut Recorder) -> Option<(u32, bool)> {
-        let Recorder { places, lane, file_call, .. } = recorder;
-        let is_within = |outer: FileCall| {
-            self.stack_position() < outer.stack_position
-                && lane.slot.entered_ticks() == outer.start_ticks
-        };
-        (!file_call.is_some_and(is_within)).then_some(())?;
+    fn find(&self, recorder: &mut Recorder) -> Option<u32> {
+        if let Some(outer) = recorder.file_call {
+            self.outlive(outer, recorder)?;
+        }
+        let Recorder { places, lane, .. } = recorder;
         let name = FUNCTIONS[self.function].1;
-        let callee = Callee { number: self.function, role: SiteKind::FileIo, name };
-        places.known_site(self.caller, callee).map(|site| (site, false)).or_else(|| {
-            may_allocate(self.recording)
-                .then(|| (places.learn_site(self.caller, callee, lane), true))
+        let callee = Callee { id: CalleeId::File(self.function), role: SiteKind::FileIo, name };
+        places.known_site(self.caller, callee).or_else(|| {
+            may_allocate(self.recording).then(|| places.learn_site(self.caller, callee, lane))
+        })
+    }
+
+    /// Forgets a call that a jump has left. `None` if it may still be running.
+    #[cold]
+    fn outlive(&self, outer: FileCall, recorder: &mut Recorder) -> Option<()> {
+        let recording = self.recording;
+        let is_over = self.stack_position() >= outer.stack_position
+            || recorder.lane.slot.entered_ticks() != outer.start_ticks
+            || (may_allocate(recording)
+                && reentry::has_left(outer.stack_position, &recording.agent_code));
+        is_over.then(|| recorder.file_call = None)
+    }
+
+    /// Records a call that has only used a stream's buffer. Its time is computation.
+    #[inline(always)]
+    fn count(&self, work: FileWork) -> Option<()> {
+        let recording = self.recording;
+        let may_allocate = || may_allocate(recording);
+        with_recorder(recording, may_allocate, |recorder| {
+            let site = self.find(recorder)?;
+            recorder.lane.count_file_call(site, work).or_else(|| {
+                let ticks = recording.clock.ticks();
+                let call = RawCall::single(site, ticks, ticks);
+                recorder.lane.push_file_call(call, work, may_allocate);
+                None
+            })
         })
     }
 
@@ -177,14 +229,14 @@ impl Site<'_> {
     #[inline(always)]
     fn enter(&self, now_ticks: u64) -> Option<FileCall> {
         let recording = self.recording;
-        with_recorder(
+        with_recorder_since(
             recording,
+            Some(now_ticks),
             || may_allocate(recording),
             |recorder| {
-                let (site, took_long) = self.find(recorder)?;
-                // A signal handler may have made a call since the clock was read.
-                let is_stale = took_long || recorder.lane.slot.entered_ticks() > now_ticks;
-                let start_ticks = if is_stale { recording.clock.ticks() } else { now_ticks };
+                let site = self.find(recorder)?;
+                // Only now, so that the recorder's time is not taken for the file's.
+                let start_ticks = recording.clock.ticks();
                 let (peer, tag) = (NO_PEER, NO_TAG);
                 recorder.lane.slot.set_entered(Entered {
                     site,
@@ -208,7 +260,7 @@ impl Site<'_> {
         descriptors::is_regular(descriptor, end_ticks, recording).then_some(())?;
         let may_allocate = || may_allocate(recording);
         with_recorder(recording, may_allocate, |recorder| {
-            let (site, _) = self.find(recorder)?;
+            let site = self.find(recorder)?;
             (recorder.lane.slot.entered_ticks() <= start_ticks).then(|| {
                 let call = RawCall::single(site, start_ticks, end_ticks);
                 recorder.lane.push_file_call(call, FileWork::Other, may_allocate);

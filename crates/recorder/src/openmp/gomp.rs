@@ -7,7 +7,7 @@ use rankle_mpi::Words;
 use super::runtimes::{self, Runtime};
 use super::table::{FUNCTIONS, Operation};
 use super::{Member, Team, tasks};
-use crate::Caller;
+use crate::{Caller, unloading};
 
 /// A region's or a task's code.
 pub type Body = unsafe extern "C-unwind" fn(usize);
@@ -76,6 +76,13 @@ pub unsafe fn gomp_call(function: usize, words: &Words, caller: &Caller) -> usiz
     // The body tells whose call this is even if the compiler has made it a jump.
     let has_body = !matches!(operation, Operation::Wait | Operation::End);
     let address = if has_body { arguments[0] } else { runtimes::address_of(caller) };
+    // The other calls come from whole teams at once, which would queue for the loader's lock.
+    if matches!(
+        operation,
+        Operation::Parallel | Operation::ParallelWithReductions | Operation::Start
+    ) {
+        unloading::recount();
+    }
     let runtime = runtimes::of_code(address, member.runtime.get());
     // SAFETY: The caller vouches for the arguments. A body and its data are replaced only by
     // ones that call that body with that data.
@@ -94,11 +101,14 @@ pub unsafe fn gomp_call(function: usize, words: &Words, caller: &Caller) -> usiz
                     arguments = through(region, arguments);
                 }
                 let mut result = 0;
+                let level = member.level.replace(member.level.get() + 1);
                 member.run(Some(runtime), || result = call(next, arguments));
+                member.level.set(level);
                 region.and_then(|_| member.end_region());
                 result
             }
             Operation::Start => {
+                member.level.set(member.level.get() + 1);
                 let Some(region) = begin(&arguments, runtime) else { return call(next, arguments) };
                 STARTED.set(Some(region));
                 member.depth.set(1);
@@ -110,12 +120,15 @@ pub unsafe fn gomp_call(function: usize, words: &Words, caller: &Caller) -> usiz
             Operation::End => {
                 let is_started = STARTED.get().is_some_and(|it| std::ptr::eq(it.runtime, runtime));
                 if !is_started || runtime.level() != Some(1) {
-                    return call(next, arguments);
+                    call(next, arguments);
+                    member.leave_level();
+                    return 0;
                 }
                 member.set_working(false);
                 call(next, arguments);
                 STARTED.set(None);
                 member.depth.set(0);
+                member.level.set(0);
                 member.end_region();
                 0
             }

@@ -20,7 +20,7 @@ use rankle_trace::format::calls::{RawAction, RawCall};
 
 use crate::clock::Clock;
 use crate::recording;
-use crate::sites::Callee;
+use crate::sites::{Callee, CalleeId};
 use crate::threads::{Recorder, with_recorder};
 pub use gomp::gomp_call;
 pub use ompt::{is_left_to_another_tool, start_tool};
@@ -30,9 +30,9 @@ pub use table::FUNCTIONS;
 pub const SETTING: &str = "RANKLE_OPENMP";
 
 const MAX_TEAM: usize = 1024;
-/// Their numbers lie above those of the file functions.
-const BEGIN: Callee = Callee { number: 1000, role: SiteKind::ParallelBegin, name: "omp parallel" };
-const END: Callee = Callee { number: 1001, role: SiteKind::ParallelEnd, ..BEGIN };
+const BEGIN: Callee =
+    Callee { id: CalleeId::RegionBegin, role: SiteKind::ParallelBegin, name: "omp parallel" };
+const END: Callee = Callee { id: CalleeId::RegionEnd, role: SiteKind::ParallelEnd, ..BEGIN };
 
 /// On a cache line of its own.
 #[derive(Default)]
@@ -56,8 +56,10 @@ struct Member {
     /// Its team, that team's generation when it joined, and its thread number.
     seat: Cell<Option<(&'static Team, u64, usize)>>,
     working_since_ticks: Cell<Option<u64>>,
-    /// Above 0 if a region that it starts would be a nested one.
+    /// How many bodies of regions and tasks it is in. Above 0, a region that it starts is nested.
     depth: Cell<u32>,
+    /// 1 in the team that it has joined, and more in the regions that it starts there.
+    level: Cell<u32>,
     /// The team and the place of the recorded region that it has started.
     leads: Cell<Option<(&'static Team, usize)>>,
     /// The runtime behind the program's code that the agent has called on this thread.
@@ -70,6 +72,7 @@ thread_local! {
             seat: Cell::new(None),
             working_since_ticks: Cell::new(None),
             depth: Cell::new(0),
+            level: Cell::new(0),
             leads: Cell::new(None),
             runtime: Cell::new(None),
         }
@@ -99,14 +102,20 @@ impl Member {
         self.seat.set(Some((team, team.generation.load(Relaxed), number)));
         self.share().inspect(|(_, share)| share.work_ticks.store(0, Relaxed));
         self.working_since_ticks.set(None);
+        self.level.set(1);
         self.set_working(true);
     }
 
-    /// Starts or stops the stopwatch, and says whether it was running.
+    fn leave_level(&self) {
+        self.level.set(self.level.get().saturating_sub(1));
+    }
+
+    /// Starts or stops the stopwatch, and says whether it was running. A nested region is work
+    /// throughout, since other threads work for this one while it waits there.
     #[inline]
     fn set_working(&self, is_working: bool) -> bool {
         let since_ticks = self.working_since_ticks.get();
-        if since_ticks.is_some() != is_working {
+        if since_ticks.is_some() != is_working && self.level.get() <= 1 {
             let now = self.share().map(|(clock, share)| (clock.ticks(), &share.work_ticks));
             self.working_since_ticks.set(now.filter(|_| is_working).map(|now| now.0));
             if let Some(((now_ticks, work), since_ticks)) = now.zip(since_ticks) {

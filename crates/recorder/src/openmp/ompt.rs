@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use rankle_mpi::loaded;
 
 use super::{Member, SETTING, Team};
-use crate::{host, trouble};
+use crate::{settings, trouble};
 
 const THREAD_BEGIN: c_int = 1;
 const PARALLEL_BEGIN: c_int = 3;
@@ -62,7 +62,7 @@ pub unsafe fn start_tool(openmp_version: c_uint, runtime_version: *const c_char)
         IS_LEFT.store(true, Relaxed);
         return other;
     }
-    let is_wanted = trouble::run_folder().is_some() && !host::is_turned_off(SETTING);
+    let is_wanted = trouble::run_folder().is_some() && !settings::is_turned_off(SETTING);
     if is_wanted { &raw const TOOL as usize } else { 0 }
 }
 
@@ -99,6 +99,7 @@ extern "C" fn parallel_begin(
     return_address: usize,
 ) {
     let member = Member::current();
+    member.level.set(member.level.get() + 1);
     let is_outermost = member.depth.replace(member.depth.get() + 1) == 0;
     let is_wanted = is_outermost && flags & PARALLEL_LEAGUE == 0;
     let team = if is_wanted { member.begin_region(return_address) } else { None };
@@ -107,6 +108,7 @@ extern "C" fn parallel_begin(
 
 extern "C" fn parallel_end() {
     let member = Member::current();
+    member.leave_level();
     member.depth.set(member.depth.get().saturating_sub(1));
     if member.depth.get() == 0 {
         member.end_region();

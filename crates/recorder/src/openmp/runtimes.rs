@@ -4,15 +4,17 @@
 //! `omp_get_thread_num`, go straight to its own, so starting its team in another would change
 //! its results.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rankle_mpi::loaded::{self, Object};
 
 use super::table::FUNCTIONS;
-use crate::host::KeptErrno;
-use crate::{Caller, imports};
+use crate::errno::KeptErrno;
+use crate::{Caller, imports, unloading};
 
 /// Every runtime has it, and the agent does not.
 const WITNESS: &CStr = c"omp_get_level";
@@ -43,8 +45,17 @@ impl<T> List<T> {
 }
 
 static RUNTIMES: List<&Runtime> = List(OnceLock::new());
-/// The code that has called, with its runtime. That is `None` for the agent's own code.
-static CALLERS: List<(Range<usize>, Option<&Runtime>)> = List(OnceLock::new());
+static CALLERS: List<Code> = List(OnceLock::new());
+
+/// Code that has called.
+struct Code {
+    range: Range<usize>,
+    path: CString,
+    /// `None` for the agent's own code.
+    runtime: Option<&'static Runtime>,
+    /// The count of unloaded libraries for which this is known to hold.
+    valid_at: AtomicU64,
+}
 
 impl Runtime {
     pub fn function(&self, index: usize) -> Option<usize> {
@@ -110,34 +121,72 @@ pub fn address_of(caller: &Caller) -> usize {
 /// The runtime of the code at `address`. `current` is the one whose region the thread is in.
 #[inline]
 pub fn of_code(address: usize, current: Option<&'static Runtime>) -> Option<&'static Runtime> {
-    match CALLERS.iter().find(|(range, _)| range.contains(&address)) {
-        // A body that ends in a jump to the runtime seems to be the agent.
-        Some((_, runtime)) => runtime.or(current).or_else(|| learn(address, None)),
-        None => learn(address, current),
+    let unloaded = unloading::count();
+    let holds = |it: &&Code| it.range.contains(&address) && it.valid_at.load(Relaxed) == unloaded;
+    // A body that ends in a jump to the runtime seems to be the agent.
+    let known = CALLERS.iter().find(holds).and_then(|code| code.runtime.or(current));
+    known.or_else(|| learn(address, current, unloaded))
+}
+
+#[cold]
+fn learn(
+    address: usize,
+    current: Option<&'static Runtime>,
+    unloaded: u64,
+) -> Option<&'static Runtime> {
+    let _errno = KeptErrno::new();
+    let (own, object) = (Object::own()?, Object::containing(address));
+    let is_own = own.contains(address);
+    let runtime = current.filter(|_| is_own).or_else(|| resolve(address, object.as_ref(), &own))?;
+
+    let range = object.as_ref().and_then(|it| segment_at(it, address));
+    // Code that was compiled at run time lies in no object.
+    let range = range.unwrap_or(address..address + 1);
+    let (path, kept) = (object.map(|it| it.path).unwrap_or_default(), (!is_own).then_some(runtime));
+    let identity = |runtime: Option<&Runtime>| runtime.map(std::ptr::from_ref);
+    let is_same =
+        |it: &&Code| it.range == range && it.path == path && identity(it.runtime) == identity(kept);
+    match CALLERS.iter().find(is_same) {
+        Some(code) => code.valid_at.store(unloaded, Relaxed),
+        None => CALLERS.push(Code { range, path, runtime: kept, valid_at: unloaded.into() }),
     }
+    Some(runtime)
+}
+
+fn segment_at(object: &Object, address: usize) -> Option<Range<usize>> {
+    object.ranges(libc::PT_LOAD).find(|it| it.contains(&address))
 }
 
 /// `dlsym` comes last, since a worker would wait in it for a leader that is loading a library.
-#[cold]
-fn learn(address: usize, current: Option<&'static Runtime>) -> Option<&'static Runtime> {
-    let _errno = KeptErrno::new();
+fn resolve(address: usize, code: Option<&Object>, own: &Object) -> Option<&'static Runtime> {
     let known = |at: usize| RUNTIMES.iter().copied().find(|it| it.object.contains(at));
-    let (own, code) = (Object::own()?, Object::containing(address));
-    let bound = code.as_ref().and_then(|code| bound_function(code, &own));
-    let runtime = known(bound.unwrap_or(address)).or(current.filter(|_| bound.is_none()));
-    let runtime = runtime.or_else(|| {
-        let inside = bound
-            .or_else(|| loaded::next_symbol(WITNESS, address))
-            .or_else(|| loaded::next_symbol(FUNCTIONS[0].0, address))?;
-        known(inside).or_else(|| Some(Runtime::bind(Object::containing(inside)?, &own, address)))
-    })?;
-    let range = code.and_then(|it| it.ranges(libc::PT_LOAD).find(|it| it.contains(&address)));
-    if !CALLERS.iter().any(|(range, _)| range.contains(&address)) {
-        // Code that was compiled at run time lies in no object.
-        let range = range.unwrap_or(address..address + 1);
-        CALLERS.push((range, (!own.contains(address)).then_some(runtime)));
-    }
-    Some(runtime)
+    let inside = match code.and_then(|code| bound_function(code, own)) {
+        Some(bound) => bound,
+        None => match known(address).or_else(|| still_running(address, code?)).or_else(only_one) {
+            Some(runtime) => return Some(runtime),
+            None => loaded::next_symbol(WITNESS, address)
+                .or_else(|| loaded::next_symbol(FUNCTIONS[0].0, address))?,
+        },
+    };
+    known(inside).or_else(|| Some(Runtime::bind(Object::containing(inside)?, own, address)))
+}
+
+/// What this same code was bound to before another library left, if the thread is in its region.
+fn still_running(address: usize, code: &Object) -> Option<&'static Runtime> {
+    let earlier = CALLERS.iter().filter(|it| it.range.contains(&address) && it.path == code.path);
+    earlier.filter_map(|it| it.runtime).find(|it| it.level().is_some_and(|level| level > 0))
+}
+
+/// The known runtime, if the process has no other.
+fn only_one() -> Option<&'static Runtime> {
+    let runtime = *RUNTIMES.iter().next()?;
+    let mut has_rival = false;
+    unloading::while_held_off(&mut |_| {
+        // SAFETY: Nothing is unloaded meanwhile.
+        let may_be_one = |it: &Object| unsafe { imports::may_define(it, WITNESS) };
+        has_rival = Object::all().iter().any(|it| it.path != runtime.object.path && may_be_one(it));
+    });
+    (!has_rival).then_some(runtime)
 }
 
 /// An OpenMP function to which the loader has already bound this code.

@@ -45,7 +45,9 @@ unsafe fn run(data: usize, index: usize) {
 pub fn timed(body: usize, runtime: &'static Runtime) -> Option<usize> {
     static WARNING: Once = Once::new();
     let mut indices = (0..MAX_BODIES).map(|step| (body / 16 + step) % MAX_BODIES);
-    let found = indices.find(|&index| BODIES[index].get_or_init(|| (body, runtime)).0 == body);
+    // A library that is loaded later can have a body at the same address, for another runtime.
+    let is_same = |it: &(usize, &Runtime)| it.0 == body && std::ptr::eq(it.1, runtime);
+    let found = indices.find(|&index| is_same(BODIES[index].get_or_init(|| (body, runtime))));
     if let (None, Some(recording)) = (found, recording::active()) {
         let text = || format!("beyond {MAX_BODIES} task constructs, tasks may count as waiting");
         WARNING.call_once(|| unrecorded(|| recording.warn(text())));

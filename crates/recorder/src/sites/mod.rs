@@ -19,7 +19,7 @@ use crate::Caller;
 use crate::lane::Lane;
 use crate::recording::Recording;
 use crate::trouble::lock;
-pub use places::{Callee, Place, Places, site_at};
+pub use places::{Callee, CalleeId, Place, Places, site_at};
 
 /// The starts of the file names of language bindings that call the C functions.
 const BINDINGS: &[&str] = &[
@@ -55,7 +55,7 @@ type Key = (usize, usize);
 pub struct Sites {
     origins: FxHashMap<Key, Origin>,
     sources: FxHashMap<(Source, usize), u32>,
-    others: FxHashMap<(Place, SiteKind, String), u32>,
+    others: FxHashMap<places::Identity, u32>,
     count: u32,
 }
 

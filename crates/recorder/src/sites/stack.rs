@@ -5,7 +5,7 @@ use std::ops::Range;
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
 use rankle_mpi::loaded::Object;
 
-use crate::{Caller, arch, host};
+use crate::{Caller, arch, own_stack};
 
 /// No binding is nested deeper.
 const MAX_FRAMES: usize = 16;
@@ -24,7 +24,7 @@ impl Default for Walker {
             unwinder: arch::Unwinder::new(),
             cache: arch::UnwindCache::new(),
             modules: Vec::new(),
-            stack: host::own_stack(),
+            stack: own_stack::range(),
         }
     }
 }

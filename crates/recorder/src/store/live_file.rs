@@ -14,7 +14,7 @@ use memmap2::MmapOptions;
 use rankle_trace::format::live::{HEADER_BYTES, SLOT_BYTES, Slot};
 
 use super::file::LimitedFile;
-use crate::host;
+use crate::settings;
 
 /// ext4, XFS, tmpfs and overlayfs: rewriting a block that exists needs no new space.
 const SAFE_TO_MAP: [u64; 4] = [0xef53, 0x5846_5342, 0x0102_1994, 0x794c_7630];
@@ -40,7 +40,7 @@ impl LiveFile {
     pub fn create(path: &Path) -> io::Result<Self> {
         let file = LimitedFile::create(path)?;
         let is_copied =
-            host::setting("RANKLE_TAIL").is_some_and(|it| it == "copied") || !is_safe_to_map(&file);
+            settings::get("RANKLE_TAIL").is_some_and(|it| it == "copied") || !is_safe_to_map(&file);
         Ok(Self { file, is_copied, copied: Vec::new() })
     }
 

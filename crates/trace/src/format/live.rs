@@ -156,6 +156,11 @@ impl Slot {
         self.publish(ENTERED, [call.site.into(), call.start_ticks, call.comm_handle, envelope]);
     }
 
+    /// Withdraws that call, once its thread has ended.
+    pub fn clear_entered(&self) {
+        self.header[POLLS - 1].store(0, Release);
+    }
+
     /// When that call started.
     #[inline]
     pub fn entered_ticks(&self) -> u64 {
