@@ -5,6 +5,8 @@ import { choice } from "./dom.js";
 const SYSTEM_IS_DARK = matchMedia("(prefers-color-scheme: dark)");
 /** @type {(() => void)[]} */
 const listeners = [];
+/** @type {Map<string, string>} */
+const colours = new Map();
 let chosen = "auto";
 let isPrinting = false;
 
@@ -14,6 +16,7 @@ export function isDark() {
 
 function apply() {
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+  colours.clear();
   for (const listener of listeners) listener();
 }
 
@@ -39,7 +42,11 @@ export function onThemeChange(listener) {
  * @param {string} name
  */
 export function themeColour(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  const colour =
+    colours.get(name) ??
+    getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  colours.set(name, colour);
+  return colour;
 }
 
 export function themeSwitch() {

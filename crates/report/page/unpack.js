@@ -22,8 +22,8 @@ function list(block, [offset, length, isSteps, droppedBits]) {
   const bits = new Uint32Array(1);
   const float = new Float32Array(bits.buffer);
   /** @type {(number | null)[]} */
-  const items = [];
-  for (let at = offset, value = 0; items.length < length;) {
+  const items = new Array(length);
+  for (let index = 0, at = offset, value = 0; index < length; index++) {
     // JavaScript's bit operators would cut a number to 32 bits.
     let code = 0;
     for (let weight = 1, byte = 0x80; byte >= 0x80; weight *= 0x80) {
@@ -31,12 +31,12 @@ function list(block, [offset, length, isSteps, droppedBits]) {
       code += (byte & 0x7f) * weight;
     }
     if (code-- === 0) {
-      items.push(null);
+      items[index] = null;
       continue;
     }
     value = !isSteps ? code : code % 2 === 0 ? value + code / 2 : value - (code + 1) / 2;
     if (droppedBits !== null) bits[0] = value << droppedBits;
-    items.push(droppedBits === null ? value : float[0]);
+    items[index] = droppedBits === null ? value : float[0];
   }
   return items;
 }

@@ -10,6 +10,12 @@ import { legend } from "./legend.js";
 /** Room for the labels and the title of an axis. */
 export const MARGIN_PX = { left: 64, right: 20 };
 
+const IN_FULL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 4 });
+const COMPACT = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 4,
+});
+
 /**
  * @param {number} width
  * @param {number} height
@@ -52,8 +58,7 @@ function roundStep(span, parts) {
  */
 export function valueTicks(max, parts, minStep = 0) {
   const step = Math.max(roundStep(max, parts), minStep);
-  const notation = max >= 1e6 ? "compact" : "standard";
-  const format = new Intl.NumberFormat("en-US", { notation, maximumSignificantDigits: 4 });
+  const format = max >= 1e6 ? COMPACT : IN_FULL;
   return Array.from({ length: Math.floor(max / step + 1e-3) + 1 }, (_, index) => ({
     at: (index * step) / max,
     label: format.format(index * step),

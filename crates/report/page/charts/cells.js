@@ -67,7 +67,11 @@ export function cellMap({ across, down, value, format, describe, scale, rowPx },
   const xTicks = ticks(across, columns, area.width / (across.count > 100 ? 56 : 24));
   const axes = [
     bottomAxis(area, across.title, xTicks),
-    leftAxis(area, down.title, downwards(ticks(down, rows, area.height / 20))),
+    leftAxis(
+      area,
+      down.title,
+      downwards(ticks(down, rows, area.height / (down.count > 100 ? 40 : 20))),
+    ),
   ];
   const pointer = overlay(area);
   tooltip(pointer, (x, y) => describe(Math.floor(x * columns), Math.floor(y * rows)));

@@ -11,8 +11,10 @@ import { asPng, asSvg, download, SAVED_DENSITY } from "./save.js";
 /** @import { Child } from "../dom.js" */
 
 let isSaving = false;
-/** @type {(() => void)[]} */
-const fitters = [];
+/** @type {{plot: HTMLElement, fit: (width: number) => void}[]} */
+const charts = [];
+// Drawing within the callback would change the heights that are being observed.
+const resizes = new ResizeObserver(() => requestAnimationFrame(drawCharts));
 
 /**
  * @param {string} name For the saved file.
@@ -36,14 +38,14 @@ export function chart(name, title, draw, ...controls) {
     if (!isDue) requestAnimationFrame(() => isDue && drawNow());
     isDue = true;
   }
-  function fit() {
-    if (plot.clientWidth === width || plot.clientWidth === 0) return;
-    width = plot.clientWidth;
+  /** @param {number} room */
+  function fit(room) {
+    if (room === width || room === 0) return;
+    width = room;
     drawNow();
   }
-  // Drawing within the callback would change the height that is being observed.
-  new ResizeObserver(() => requestAnimationFrame(fit)).observe(plot);
-  fitters.push(fit);
+  charts.push({ plot, fit });
+  resizes.observe(plot);
   onThemeChange(drawNow);
 
   /** @type {(format: string, convert: typeof asPng) => HTMLElement} */
@@ -61,9 +63,11 @@ export function chart(name, title, draw, ...controls) {
   return { element: html("figure", { "data-chart": name }, caption, plot), plot, redraw };
 }
 
-/** Draws the charts for the first time, once they are on the page. */
+/** Draws the charts that are new on the page, or whose widths have changed. */
 export function drawCharts() {
-  for (const fit of fitters) fit();
+  // Measuring between the drawings would lay the page out once for each.
+  const widths = charts.map(({ plot }) => plot.clientWidth);
+  charts.forEach(({ fit }, index) => fit(widths[index]));
 }
 
 /**

@@ -90,7 +90,15 @@ export function gridPanel(context, shape, area, { values, scale, describe, forma
     context.fillStyle = themeColour("track");
     context.fillRect(left, top, width, height);
     context.drawImage(image, left, top, width, height);
-    marks.push(svg("rect", { class: "outline", x: left, y: top, width, height }));
+    marks.push(
+      svg("rect", {
+        class: "outline",
+        x: left - 0.5,
+        y: top - 0.5,
+        width: width + 1,
+        height: height + 1,
+      }),
+    );
   }
   if (format) {
     // Each tile has the same axes, so those of the lower left one serve.
