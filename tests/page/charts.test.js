@@ -125,6 +125,19 @@ test("a click on an iteration shows its calls, regions, messages and path", () =
     }
   }));
 
+test("an iteration without calls names the window that has them", () => {
+  const figures = explained();
+  figures.charts.timeline.detail_end_ns = 4e9;
+  return browser.visit(figures, async (page) => {
+    await pointAt(page, "metrics", 0.505, 0.5);
+    await page.mouse.down();
+    await page.mouse.up();
+    await drawn(page);
+    assert.match(await text(page, "[role=status]"), /no calls .* --window 10.650:10.950 /);
+    assert.equal((await pointAt(page, "timeline", 0.5, 0.9))[1], "90% computation");
+  });
+});
+
 test("the timeline zooms by button, key and Ctrl + wheel, and leaves the wheel to the page", () =>
   browser.visit(explained(), async (page) => {
     const rounded = async () =>

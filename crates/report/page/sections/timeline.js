@@ -8,7 +8,8 @@ import { navigable, View, ZOOM_HINT, zoomButtons } from "../charts/zoom.js";
 import { checkbox, choice, html, section, slider, svg } from "../dom.js";
 import { overviewScale, paintLanes, paintOverview } from "../timeline/lanes.js";
 import { paintMessages, paintPath } from "../timeline/links.js";
-import { describePoint, detailInWords, isDetailedThroughout } from "../timeline/words.js";
+import { absenceInWords, describePoint, detailInWords } from "../timeline/words.js";
+import { isDetailedThroughout } from "../timeline/words.js";
 import { counted } from "../units.js";
 
 /** @import { Key } from "../charts/legend.js" */
@@ -114,7 +115,7 @@ function timelineChart(timeline, ranks, loop) {
     /** @type {SVGElement[]} */
     const marks = loop ? iterationMarks(scene, loop) : [];
     paintOverview(scene);
-    status.textContent = "";
+    status.textContent = absenceInWords(timeline, view);
     if (showsCalls) {
       marks.push(...paintLanes(scene));
       const kinds = new Set(timeline.codes.map(({ kind }) => kind));

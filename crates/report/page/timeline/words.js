@@ -48,6 +48,17 @@ export function detailInWords(timeline, ranks) {
 }
 
 /**
+ * How to get the calls of a stretch that has none, or nothing if it has some.
+ * @param {Timeline} timeline
+ * @param {{from: number, to: number}} stretch In nanoseconds.
+ */
+export function absenceInWords(timeline, { from, to }) {
+  if (to > timeline.detail_start_ns && from < timeline.detail_end_ns) return "";
+  const window = [from, to].map((time_ns) => moment(timeline, time_ns, to - from)).join(":");
+  return `This page has no calls for this stretch. A page made with --window ${window} has.`;
+}
+
+/**
  * @param {Timeline} timeline
  * @param {number} rank
  * @param {number} start_ns
