@@ -102,7 +102,16 @@ pub fn with_recorder<T>(
     with_recorder_since(recording, None, may_allocate, work)
 }
 
-/// The same, where the overhead has begun at `since_ticks`.
+/// Whether the next use of this thread's recorder will have its overhead timed.
+#[inline(always)]
+pub fn is_sample_due() -> bool {
+    let thread = current();
+    // SAFETY: It belongs to this thread alone, and is in use only while the thread is inside.
+    let recorder = (thread.inside.get() == 0).then(|| unsafe { thread.held.get().as_ref() });
+    recorder.flatten().is_some_and(|it| it.uses_since_sample + 1 >= CALLS_PER_SAMPLE)
+}
+
+/// The same as [`with_recorder`], where the overhead has begun at `since_ticks`.
 #[inline(always)]
 pub fn with_recorder_since<T>(
     recording: &'static Recording,

@@ -132,6 +132,7 @@ pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usiz
         return result;
     }
 
+    let sample_from_ticks = threads::is_sample_due().then(|| recording.clock.ticks());
     // SAFETY: The caller vouches for the words.
     let descriptor = unsafe { descriptor_in(words[at], handle) };
     let work_of = |result: usize| {
@@ -152,12 +153,14 @@ pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usiz
         // SAFETY: The stream has a descriptor, so it is not null.
         && unsafe { buffers::suffices(words[at], work_of(words[at - 1])) }
     {
+        let spent_ticks = sample_from_ticks.map(|it| recording.clock.ticks().saturating_sub(it));
         let result = call();
-        is_regular.then(|| site.count(work_of(result)));
+        let since_ticks = spent_ticks.map(|it| recording.clock.ticks().saturating_sub(it));
+        is_regular.then(|| site.count(work_of(result), since_ticks));
         return result;
     }
 
-    let now_ticks = recording.clock.ticks();
+    let now_ticks = sample_from_ticks.unwrap_or_else(|| recording.clock.ticks());
     // The child of a vfork may not use streams, and most of their calls are too short to ask.
     let is_recorded = operation != Operation::Replace
         && descriptors::is_regular(descriptor, now_ticks, recording)
@@ -208,10 +211,10 @@ impl Site<'_> {
 
     /// Records a call that has only used a stream's buffer. Its time is computation.
     #[inline(always)]
-    fn count(&self, work: FileWork) -> Option<()> {
+    fn count(&self, work: FileWork, since_ticks: Option<u64>) -> Option<()> {
         let recording = self.recording;
         let may_allocate = || may_allocate(recording);
-        with_recorder(recording, may_allocate, |recorder| {
+        with_recorder_since(recording, since_ticks, may_allocate, |recorder| {
             let site = self.find(recorder)?;
             recorder.lane.count_file_call(site, work).or_else(|| {
                 let ticks = recording.clock.ticks();

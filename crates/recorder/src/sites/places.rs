@@ -112,7 +112,7 @@ impl Places {
     }
 
     /// The site of a file call, if finding it takes no allocation and no lock.
-    #[inline]
+    #[inline(always)]
     pub fn known_site(&mut self, caller: &Caller, callee: Callee) -> Option<u32> {
         (self.valid_at == unloading::count()).then_some(())?;
         self.sites.get(&(caller.return_address, callee.id)).copied().or_else(|| {
