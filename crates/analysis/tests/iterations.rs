@@ -100,6 +100,16 @@ fn computation_after_the_calls_belongs_to_their_iteration() {
 }
 
 #[test]
+fn a_growing_load_is_not_shifted_by_the_set_up_before_it() {
+    let run = TraceBuilder::new(2).each_rank(|rank, r| {
+        (1..=30)
+            .fold(r.compute(ms(50)), |r, step| swap(r, rank, 1).compute(ms(step)))
+            .compute(ms(40))
+    });
+    assert_eq!(within(run, "mpi").iterations.norm_s[..3], [0.001, 0.002, 0.003]);
+}
+
+#[test]
 fn computation_before_a_wait_is_cut_alike_on_all_ranks() {
     let wait = |r: RankBuilder| r.at(5).call("MPI_Wait", 0, []);
     let run = looping(3, 12, |rank, step, r| {

@@ -21,11 +21,16 @@ impl Misfits {
     /// From the computation before the first turn and after the last, each with that at the
     /// nearest seam.
     pub fn new((before_ns, early): (u64, Lead), (after_ns, late): (u64, Lead)) -> Self {
-        let until_last_call_ns = late.since_landmark_ns - late.since_call_ns;
+        let until_last_call_ns = |lead: Lead| lead.since_landmark_ns - lead.since_call_ns;
+        // Both ends weigh the same, also where the load grows or shrinks over the run.
+        let weighed = |outer_ns, near: Lead, part_ns: &dyn Fn(Lead) -> u64| {
+            misfit(outer_ns, part_ns(near)) * (part_ns(early) as f64 + part_ns(late) as f64)
+        };
         Self([
-            misfit(before_ns, early.since_call_ns) + misfit(after_ns, until_last_call_ns),
-            misfit(after_ns, late.since_landmark_ns),
-            misfit(before_ns, early.since_landmark_ns),
+            weighed(before_ns, early, &|lead| lead.since_call_ns)
+                + weighed(after_ns, late, &until_last_call_ns),
+            weighed(after_ns, late, &|lead| lead.since_landmark_ns),
+            weighed(before_ns, early, &|lead| lead.since_landmark_ns),
         ])
     }
 
@@ -45,7 +50,7 @@ impl Misfits {
 fn misfit(outer_ns: u64, usual_ns: u64) -> f64 {
     let (outer_ns, usual_ns) = (outer_ns as f64, usual_ns as f64);
     match outer_ns < usual_ns / 4.0 {
-        true => usual_ns - outer_ns,
-        false => usual_ns / 2.0 * (outer_ns - usual_ns).abs() / (outer_ns + usual_ns).max(1.0),
+        true => 1.0,
+        false => (outer_ns - usual_ns).abs() / (outer_ns + usual_ns).max(1.0) / 2.0,
     }
 }
