@@ -1,8 +1,8 @@
 //! The imbalance of the iterations and of each part.
 
-use crate::figures::{Imbalance, Iterations, Part, Pattern};
+use crate::figures::{Imbalance, Iterations, Part};
 use crate::loops::MainLoop;
-use crate::pattern::{Episodes, course, is_foretold};
+use crate::pattern::{course, course_of_loop};
 use crate::profile::{Parts, Profile, RankTotal};
 use crate::steps::Subject;
 use crate::to_s;
@@ -15,6 +15,7 @@ pub(crate) fn iterations(
 ) -> Iterations {
     let ranks = profile.whole.totals.len();
     let loop_s: f64 = profile.times.iter().map(|time| to_s(time.duration_ns())).sum();
+    let (course, lasting_s) = course_of_loop(&profile.whole, &profile.drift);
     let mut iterations = Iterations {
         count: Some(main_loop.shown.end - main_loop.shown.start),
         first: main_loop.shown.start,
@@ -22,25 +23,10 @@ pub(crate) fn iterations(
         found_by: Some(main_loop.found_by),
         anchor: Some(subject.codes.code(main_loop.anchor)),
         time_share: (run_s > 0.0).then(|| (loop_s / run_s).min(1.0)),
-        course: course(&profile.whole),
+        course,
+        lasting_s,
         ..Iterations::default()
     };
-    let course = &mut iterations.course;
-    iterations.lasting_s = course.pattern.and(course.lost_s).map(|lost_s| {
-        let is_accident = Episodes::of(&profile.whole).is_some_and(|it| it.are_accidents());
-        let static_s = course.static_s.filter(|_| !is_accident).unwrap_or(0.0);
-        match !is_accident && is_foretold(&profile.whole) {
-            true => lost_s,
-            false => profile.drift.lasting_s(ranks).min(lost_s).max(static_s),
-        }
-    });
-    let mostly_lasts = iterations
-        .lasting_s
-        .zip(course.lost_s)
-        .is_some_and(|(part_s, all_s)| part_s >= all_s / 2.0);
-    if course.pattern == Some(Pattern::Noise) && mostly_lasts {
-        course.pattern = Some(Pattern::Moving);
-    }
     for (slot, time) in profile.times.iter().enumerate() {
         let metrics = profile.whole.slots.get(slot).copied().unwrap_or_default().metrics(ranks);
         iterations.start_s.push(to_s(time.start_ns()));

@@ -14,6 +14,9 @@ use crate::{place, to_s};
 
 pub(super) const ID: &str = "load-imbalance";
 
+const REWEIGHT: &str = "Give the heavy ranks a smaller share: weight the decomposition by what each cell or particle costs, and not by their number.";
+const REPARTITION: &str = "Share the work out again as the run goes, or deal it in many small pieces so that each rank gets some of the busy part.";
+
 /// The largest part of the loss, which decides the words.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -48,9 +51,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
             excess_of_s(series, &ranks, figures.ranks, |it| it.outside_ns)
         }
         Kind::Moving => changing_s(series),
-        Kind::Phases => {
-            series.slots.iter().map(|it| it.excess_ns(series.totals.len())).sum::<f64>() / 1e9
-        }
+        Kind::Phases => series.lost_in_loop_s(),
     };
     let mut evidence = over_time(case, cost_s);
     evidence.extend(figures.charts.grid.as_ref().and_then(heavy_edges));
@@ -62,7 +63,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     evidence.extend(site.map(|it| {
         format!("The most of it is in the computation before {}.", place::code_in_words(it))
     }));
-    let causes = figures.waits.causes.iter().filter(|cause| !cause.is_file_io);
+    let causes = figures.waits.causes.iter().filter(|cause| {
+        let is_theirs = cause.ranks.first().is_some_and(|worst| ranks.contains(&worst.rank));
+        is_theirs && !cause.is_file_io && cause.time_s >= 0.1 * cost_s
+    });
     evidence
         .extend(causes.clone().take(if kind == Kind::Phases { 2 } else { 1 }).map(wait_in_words));
     let code = site.or(causes.map(|cause| &cause.caused_by).next());
@@ -85,8 +89,14 @@ fn static_loads_s(case: &Case) -> Vec<f64> {
     }
 }
 
+/// Whether a few iterations weigh so much that the ranks' totals say little of the others.
+fn has_large_episodes(case: &Case) -> bool {
+    Episodes::of(case.whole).is_some_and(|episodes| episodes.lost_s >= case.losses.static_s / 2.0)
+}
+
 fn heavy_ranks(case: &Case, kind: Kind) -> Vec<u32> {
     let loads_s = match kind {
+        Kind::Static if has_large_episodes(case) => return often_heaviest(case),
         Kind::Static => static_loads_s(case),
         Kind::OutsideLoop => losses::outside_loop_s(case.figures, case.whole),
         Kind::Moving => return often_heaviest(case),
@@ -102,7 +112,12 @@ fn heavy_ranks(case: &Case, kind: Kind) -> Vec<u32> {
 /// The ranks that cause much of the imbalance while they are the heaviest, the most first.
 fn often_heaviest(case: &Case) -> Vec<u32> {
     let (iterations, mut caused_s) = (&case.figures.iterations, BTreeMap::<u32, f64>::new());
-    for (rank, time_s) in iterations.heaviest_rank.iter().zip(&iterations.imbalance_time_s) {
+    let episodes = Episodes::of(case.whole);
+    let counts = |slot: &usize| {
+        episodes.as_ref().is_none_or(|it| it.slots.contains(slot) != it.are_accidents())
+    };
+    for slot in (0..iterations.heaviest_rank.len()).filter(counts) {
+        let (rank, time_s) = (iterations.heaviest_rank[slot], iterations.imbalance_time_s[slot]);
         rank.iter().for_each(|rank| *caused_s.entry(*rank).or_default() += time_s);
     }
     let mut caused_s = Vec::from_iter(caused_s);
@@ -134,9 +149,17 @@ fn words(case: &Case, kind: Kind, heavy: &[u32]) -> (String, &'static str) {
             ),
             "Share out what those steps do besides the usual work, such as output or analysis, or do it less often.",
         ),
-        (Kind::Moving, _) => (
-            "The work is uneven, and the heavy ranks change over time".into(),
-            "Share the work out again as the run goes, or deal it in many small pieces so that each rank gets some of the busy part.",
+        (Kind::Moving, _) => {
+            ("The work is uneven, and the heavy ranks change over time".into(), REPARTITION)
+        }
+        (Kind::Static, _) if has_large_episodes(case) => {
+            (format!("The work is uneven, with the most on {who}"), REWEIGHT)
+        }
+        (Kind::Static, _) if trend(case).is_some() => (
+            format!(
+                "The work is uneven, by an amount that changes over time and with the most on {who}"
+            ),
+            REPARTITION,
         ),
         (Kind::Static, _) if 2 * light.len() < heavy.len() => {
             let least = 1.0 - loads_s.iter().copied().fold(mean_s, f64::min) / mean_s;
@@ -156,7 +179,7 @@ fn words(case: &Case, kind: Kind, heavy: &[u32]) -> (String, &'static str) {
                 compute(heavy),
                 percent(losses::excess_s(&loads_s) / mean_s)
             ),
-            "Give the heavy ranks a smaller share: weight the decomposition by what each cell or particle costs, and not by their number.",
+            REWEIGHT,
         ),
     }
 }
@@ -172,8 +195,10 @@ fn over_time(case: &Case, cost_s: f64) -> Vec<String> {
         evidence
             .push(format!("{} of it lies outside the main loop.", seconds(case.losses.outside_s)));
     }
-    evidence.extend(trend(case));
-    evidence.extend(succession(case).filter(|_| case.losses.moving_s >= 0.1 * cost_s));
+    if Episodes::of(case.whole).is_none_or(|episodes| episodes.are_accidents()) {
+        evidence.extend(trend(case));
+        evidence.extend(succession(case).filter(|_| case.losses.moving_s >= 0.1 * cost_s));
+    }
     evidence
 }
 
@@ -272,6 +297,34 @@ mod tests {
             evidence.contains("first quarter") && evidence.contains("edges compute 20.0% more"),
             "{evidence}"
         );
+    }
+
+    #[test]
+    fn one_stall_hides_neither_a_periodic_nor_a_static_one() {
+        let stall_us = |rank, step| if (rank, step) == (1, 4) { 600_000 } else { 0 };
+        let periodic = steps(2, |rank, step| {
+            10_000 + stall_us(rank, step) + if (rank, step % 10) == (0, 9) { 40_000 } else { 0 }
+        });
+        let short = TraceBuilder::new(2).each_rank(|rank, r| {
+            (0..9).fold(r, |r, step| {
+                r.compute(1000 * stall_us(rank, step) + ms([50, 10][rank as usize])).allreduce(8)
+            })
+        });
+        for (run, cost_s) in [(periodic, 0.2), (short, 0.16)] {
+            let found = findings(run);
+            assert_eq!(
+                (ids(&found), &found[1].ranks[..1]),
+                (vec!["noise", super::ID], &[0][..]),
+                "{found:?}"
+            );
+            assert_cost(&found[1], cost_s);
+        }
+    }
+
+    #[test]
+    fn one_heavy_rank_at_the_end_of_a_ring_is_no_heavy_edge() {
+        let found = findings(steps(6, |rank, _| if rank == 0 { 2000 } else { 1000 }).grid(&[6]));
+        assert!(!found[0].evidence.join(" ").contains("edges"));
     }
 
     #[test]

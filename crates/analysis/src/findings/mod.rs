@@ -170,7 +170,7 @@ impl Case<'_> {
     }
 }
 
-/// The ranks whose amount is above `floor` by at least half as much as the largest, the largest first.
+/// The ranks whose amount is above `floor` by at least half as much as the largest's, in order.
 fn worst_ranks(amounts: impl IntoIterator<Item = (u32, f64)>, floor: f64) -> Vec<u32> {
     let mut amounts: Vec<_> = amounts.into_iter().collect();
     amounts.sort_by(|a, b| b.1.total_cmp(&a.1));

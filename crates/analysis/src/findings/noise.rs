@@ -14,7 +14,8 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     let heaviest = &case.figures.iterations.heaviest_rank;
     case.figures.iterations.course.pattern?;
     let cost_s = case.notable_beyond_cores(case.losses.noise_s, COMMON_LOSS_SHARE)?;
-    let episodes = Episodes::of(case.whole);
+    let episodes =
+        Episodes::of(case.whole).filter(|it| it.period().is_none() && it.lost_s >= cost_s / 2.0);
     let changes = heaviest.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
     let mut evidence = vec![match &episodes {
         Some(episodes) => format!("Most of it lies {}.", episodes_in_words(case, episodes)),
@@ -23,10 +24,7 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
             percent(changes / (heaviest.len() - 1) as f64)
         ),
     }];
-    let lost_s = |series: &Series| {
-        series.slots.iter().map(|it| it.excess_ns(series.totals.len())).sum::<f64>() / 1e9
-    };
-    let site = holding_most(case, false, cost_s, lost_s);
+    let site = holding_most(case, false, cost_s, Series::lost_in_loop_s);
     evidence.extend(site.map(|it| {
         format!("It varies most in the computation before {}.", place::code_in_words(it))
     }));

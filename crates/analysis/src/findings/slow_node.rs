@@ -45,10 +45,15 @@ fn shared_cores(case: &Case, useful_s: &[f64], heavy: &[u32]) -> Option<Finding>
     let unevenness = |loads_s: &[f64]| excess_s(loads_s) / loads_s.iter().sum::<f64>();
     let is_explained = unevenness(&on_core_s) <= UNEXPLAINED_SHARE * unevenness(useful_s);
     let [heavy_share, other_share] = means((0..).zip(shares), heavy).map(percent);
+    let (whose, costs) = (ranks_in_words(heavy), case.costs(case.static_imbalance_s()));
+    let evidence = format!(
+        "The kernel counts {heavy_share} of the time there as waiting for a core, and {other_share} elsewhere. Without that the loads are nearly even."
+    );
+    let advice = "The work is not at fault. Look for other programs or extra threads on those cores, ask for whole nodes, and bind each rank to a core of its own.";
     (is_explained && !case.is_oversubscribed()).then(|| Finding {
-headline: format!("Something else takes the core of {}, which {}.", ranks_in_words(heavy), case.costs(case.static_imbalance_s())),
-evidence: vec![format!("The kernel counts {heavy_share} of the time there as waiting for a core, and {other_share} elsewhere. Without that the loads are nearly even.")],
-        advice: "The work is not at fault. Look for other programs or extra threads on those cores, ask for whole nodes, and bind each rank to a core of its own.".into(),
+        headline: format!("Something else takes the core of {whose}, which {costs}."),
+        evidence: vec![evidence],
+        advice: advice.into(),
         ..Finding::default()
     })
 }

@@ -31,8 +31,7 @@ pub(super) fn excess_of_s(
 /// The part's imbalance in the iterations, beyond what shows in its totals.
 pub(super) fn changing_s(series: &Series) -> f64 {
     let ranks = series.totals.len().max(1);
-    let lost_ns: f64 = series.slots.iter().map(|loads| loads.excess_ns(ranks)).sum();
-    (lost_ns - series.loads_of(|total| total.in_loop_ns).excess_ns(ranks)) / 1e9
+    series.lost_in_loop_s() - series.loads_of(|total| total.in_loop_ns).excess_ns(ranks) / 1e9
 }
 
 /// The region, or the call site, that holds the most of a loss.
@@ -130,13 +129,18 @@ pub(super) fn heavy_edges(grid: &Grid) -> Option<String> {
         places.any(|(at, side)| side > 2 && (at == 0 || at == side - 1))
     };
     let late = &grid.load_s[grid.load_s.len() * 3 / 4..];
-    let mean_s = |edge: bool| {
-        let usual_s = |cell: usize| median(late.iter().map(|frame| frame[cell].into()).collect());
-        let loads_s: Vec<_> =
-            (0..grid.ranks.len()).filter(|&it| is_edge(it) == edge).map(usual_s).collect();
-        loads_s.iter().sum::<f64>() / loads_s.len() as f64
-    };
-    let excess = mean_s(true) / mean_s(false) - 1.0;
+    let usual_s = |cell: usize| median(late.iter().map(|frame| frame[cell].into()).collect());
+    let (edges, inside): (Vec<_>, Vec<_>) = (0..grid.ranks.len()).partition(|&cell| is_edge(cell));
+    let [edges_s, inside_s] =
+        [edges, inside].map(|cells| Vec::from_iter(cells.into_iter().map(usual_s)));
+    let mean_s = |loads_s: &[f64]| loads_s.iter().sum::<f64>() / loads_s.len() as f64;
+    let (excess, least_s) = (
+        mean_s(&edges_s) / mean_s(&inside_s) - 1.0,
+        mean_s(&inside_s) * (1.0 + NOTABLE_SHARE / 2.0),
+    );
+    if 2 * edges_s.iter().filter(|&&load_s| load_s > least_s).count() <= edges_s.len() {
+        return None;
+    }
     (excess.is_finite() && excess >= NOTABLE_SHARE).then(|| {
         format!("In the loop's last quarter, ranks at the grid's edges compute {} more than those inside.", percent(excess))
     })

@@ -10,7 +10,8 @@ use crate::steps::Step;
 
 /// How many of a class's first and last visits are remembered.
 const KEPT_VISITS: usize = 4;
-/// Once a rank has this many, each site's new ones share [`ClassKey::OVERFLOW`], which always begins a turn.
+/// Once a rank has this many, each site's new ones share [`ClassKey::OVERFLOW`], which always
+/// begins a turn.
 const MAX_CLASSES: usize = 1 << 14;
 /// A multiple of each stride that is looked for.
 pub(super) const STRIDE_CYCLE: usize = 12;

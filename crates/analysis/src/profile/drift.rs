@@ -1,8 +1,8 @@
 //! The imbalance that lasts for a stretch of iterations.
 //!
 //! A rank's load in a stretch is its median, which rare long delays do not move. The stretch's even
-//! iterations name the heaviest rank and its odd ones measure it, and the other way round. So a rank
-//! that is the heaviest by chance adds nothing on average.
+//! iterations name the heaviest rank and its odd ones measure it, and the other way round. So a
+//! rank that is the heaviest by chance adds nothing on average.
 
 use std::cmp::Reverse;
 
@@ -12,6 +12,8 @@ use super::loads::Group;
 
 const MAX_STRETCHES: usize = 40;
 const MIN_STRETCH_GROUPS: usize = 10;
+const MIN_STRETCHES: usize = 4;
+const STANDARD_ERRORS: f64 = 3.0;
 
 #[derive(Clone, Copy, Default)]
 struct Half {
@@ -59,13 +61,19 @@ impl Drift {
         pairs.for_each(|(own, other)| own.merge(other));
     }
 
-    /// Summed over the iterations. By chance it can be below 0.
+    /// Summed over the iterations, and 0 if chance could explain it.
     pub fn lasting_s(&self, ranks: usize) -> f64 {
-        let excess_ns = |half: &Half| {
-            half.named
-                .map_or(0.0, |(.., load_ns)| load_ns as f64 - half.sum_ns as f64 / ranks as f64)
+        let excess_s = |half: &Half| {
+            let mean_ns = half.sum_ns as f64 / ranks as f64;
+            half.named.map_or(0.0, |(.., load_ns)| load_ns as f64 - mean_ns) / 1e9
         };
-        let sum_ns: f64 = self.stretches.iter().flatten().map(excess_ns).sum();
-        sum_ns / 1e9 * self.groups as f64 / (2 * self.stretches.len()).max(1) as f64
+        let count = self.stretches.len() as f64;
+        let excesses_s =
+            self.stretches.iter().map(|[even, odd]| (excess_s(even) + excess_s(odd)) / 2.0);
+        let mean_s = excesses_s.clone().sum::<f64>() / count;
+        let variance = excesses_s.map(|it| (it - mean_s).powi(2)).sum::<f64>() / (count - 1.0);
+        let is_clear = self.stretches.len() >= MIN_STRETCHES
+            && mean_s > STANDARD_ERRORS * (variance / count).sqrt();
+        if is_clear { mean_s * self.groups as f64 } else { 0.0 }
     }
 }

@@ -9,6 +9,7 @@ mod teams;
 
 use rankle_trace::Rank;
 
+pub(crate) use drift::Drift;
 pub(crate) use loads::{MAX_PARTS, Parts};
 pub(crate) use series::{Loads, RankTotal, Series};
 
@@ -17,7 +18,7 @@ use crate::steps::Subject;
 use crate::timeline::{Layout, Sketch};
 use crate::waits::{Path, Segment};
 use crate::workers::for_each_rank;
-use drift::Drift;
+
 use loads::{Dealer, Group, TimedCut};
 use on_path::{OnPath, PathSums};
 use pictures::Pictures;

@@ -98,6 +98,11 @@ impl Series {
         self.totals.sort_by_key(|total| total.rank);
     }
 
+    /// The sum of the slots' imbalance times.
+    pub fn lost_in_loop_s(&self) -> f64 {
+        self.slots.iter().map(|loads| loads.excess_ns(self.totals.len())).sum::<f64>() / 1e9
+    }
+
     pub fn loads_of(&self, load_ns: impl Fn(&RankTotal) -> u64) -> Loads {
         let mut loads = Loads::default();
         self.totals.iter().for_each(|total| loads.add(total.rank, load_ns(total), 0));
