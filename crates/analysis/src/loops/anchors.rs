@@ -119,6 +119,8 @@ impl<'a> Turns<'a> {
     fn without_tiny_gaps(code: CodeId, site: &'a Recurrence) -> Self {
         let is_fixed = |class: &&Class| class.key.gap == 0 || class.key == ClassKey::OVERFLOW;
         let (mut classes, mut others): (Vec<_>, Vec<_>) = site.classes.iter().partition(is_fixed);
+        // The recorder cuts a long row of small file calls by the clock, which is no loop.
+        others.retain(|class| class.key.gap > 1 || 2 * site.merged <= site.count);
         others.sort_by(|a, b| a.mean_useful_ns().total_cmp(&b.mean_useful_ns()));
         // One long gap, such as the set-up, must not make all others look tiny.
         let longest = others.last().filter(|class| class.count == 1).map_or(0, |_| 1);

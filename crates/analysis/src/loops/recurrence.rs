@@ -89,6 +89,8 @@ impl Class {
 #[derive(Default)]
 pub(super) struct Recurrence {
     pub count: u64,
+    /// The visits that stand for many small calls.
+    pub merged: u64,
     pub first: Visit,
     pub last: Visit,
     /// The computation from its last visit to the next landmark.
@@ -172,6 +174,7 @@ impl Recurrences {
             class.elapsed_ns.saturating_add(visit.start_ns.saturating_sub(site.last.start_ns));
         site.useful_by_turn_ns[(site.count % STRIDE_CYCLE as u64) as usize] += useful_ns;
         site.count += 1;
+        site.merged += u64::from(step.call.count > 1);
         (site.last, site.useful_at_last_ns, site.trail_ns) = (visit, self.useful_ns, 0);
     }
 
