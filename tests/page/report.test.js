@@ -31,6 +31,7 @@ test("the verdict comes first, and the efficiency bars are to scale", () =>
       "75.0%",
       "90.0%",
     ]);
+    assert.equal(new Set(await sizes(page, "#efficiency .track", "left")).size, 1);
     const [track] = await sizes(page, "#efficiency .track", "width");
     assertNear((await sizes(page, "#efficiency .useful", "width"))[1] / track, 0.75);
     assert.deepEqual(await texts(page, "#io b"), ["12.0 s", "47.7 MiB", "3 GiB"]);
@@ -43,13 +44,29 @@ test("findings, warnings and notes are in the verdict", () =>
     assert.match(await text(page, ".cost"), /5.00 s\s+25.0% of the run\s+load-imbalance/);
     assert.deepEqual(await texts(page, ".finding dd"), [
       ...["ranks 1-2, 4", "step (solver.c:12)", "It moves.", "Rebalance."],
-      "docs/findings/load-imbalance.md",
+      "in Rankle's manual: findings/load-imbalance.md",
     ]);
     assert.deepEqual(await texts(page, "#verdict .limit"), ["Note: One mark has no end."]);
     await page.getByRole("link", { name: "Waits" }).click();
     const [top] = await sizes(page, "#waits", "top");
     assert.ok(top > 0 && top < 100);
   }));
+
+test("shared cores, lasting imbalance and spikes are not misread", () => {
+  const figures = explained();
+  figures.trust.oversubscribed = true;
+  Object.assign(figures.iterations, { pattern: "noise", lasting_s: 2 });
+  figures.iterations.imbalance_time_s[30] = 2;
+  return browser.visit(figures, async (page) => {
+    assert.doesNotMatch(await text(page, ".cost"), /of the run/);
+    const intro = await text(page, "#iterations");
+    assert.match(intro, /2.00 s of it lasts over many iterations, and the rest is noise/);
+    assert.doesNotMatch(intro, /at random/);
+    const shown = await labels(page, "metrics");
+    assert.ok(shown.includes("Imbalance time (ms)") && shown.includes("▲ up to 2.00 s"));
+    assert.equal(await page.locator(".spikes").count(), 1);
+  });
+});
 
 test("waits, the critical path and the parts' imbalance are listed", () =>
   browser.visit(explained(), async (page) => {

@@ -31,6 +31,7 @@
  * @property {{count: number, bytes: number, sizes: SizeClass[], matrix: Matrix}} messages
  * @property {Io} io
  * @property {Io & {call_sites: CallSite[]}} file_io
+ * @property {{oversubscribed: boolean | null}} trust
  */
 
 /**
@@ -57,6 +58,7 @@
 /**
  * @typedef {object} Course
  * @property {number | null} lost_s
+ * @property {number | null} lasting_s
  * @property {"even" | "static" | "moving" | "noise" | null} pattern
  */
 

@@ -6,6 +6,7 @@ import { count, timeUnit, UNKNOWN } from "../units.js";
 import { bottomAxis, countTicks, downwards, frame, leftAxis, MARGIN_PX } from "./axes.js";
 import { overlay, valueTicks } from "./axes.js";
 import { chart } from "./chart.js";
+import { usualExtent } from "./colour.js";
 import { textWidth } from "./legend.js";
 import { tooltip } from "./tooltip.js";
 import { navigable } from "./zoom.js";
@@ -49,34 +50,40 @@ function heading(area, name, meaning) {
 }
 
 /**
- * Steps, with a gap where a value is unknown.
+ * Steps, with a gap where a value is unknown. Rare spikes are cut off and marked.
  * @param {import("../metrics.js").Metric} metric
  * @param {(number | null)[]} values
  * @param {Slot[]} slots
  * @param {Area} area
  */
-function metricPanel({ key, name, meaning }, values, slots, area) {
+function metricPanel({ key, name, meaning, format }, values, slots, area) {
   const known = slots.filter(({ index }) => values[index] !== null);
   if (known.length === 0) {
     const absent = svg("text", { x: area.left, y: area.top + area.height / 2 }, UNKNOWN);
     return [...heading(area, name, meaning), absent];
   }
-  const max = known.reduce((most, { index }) => Math.max(most, values[index] ?? 0), 0) || 1;
+  const shown = known.map(({ index }) => values[index] ?? 0);
+  const peak = shown.reduce((a, b) => Math.max(a, b));
+  const { extent, isClipped } = usualExtent([shown]);
+  const max = (isClipped ? extent : peak) || 1;
   const unit = key.endsWith("_s") ? timeUnit(max) : { name: "%", size: 0.01 };
   const bottom = area.top + area.height;
-  let [line, fill, before] = ["", "", NaN];
+  let [line, fill, spikes, before] = ["", "", "", NaN];
   for (const { index, left, right } of known) {
-    const y = (bottom - ((values[index] ?? 0) / max) * area.height).toFixed(1);
+    const part = (values[index] ?? 0) / max;
+    const y = (bottom - Math.min(part, 1) * area.height).toFixed(1);
+    if (part > 1) spikes += `M${(left + right) / 2} ${area.top - 5}l3.5 6h-7z`;
     line += index === before + 1 ? `V${y}H${right}` : `M${left} ${y}H${right}`;
     fill += index === before + 1 ? "" : `${fill && `V${bottom}`}M${left} ${bottom}`;
     fill += `V${y}H${right}`;
     before = index;
   }
   return [
-    ...heading(area, `${name} (${unit.name})`, meaning),
+    ...heading(area, `${name} (${unit.name})`, isClipped ? `▲ up to ${format(peak)}` : meaning),
     leftAxis(area, "", valueTicks(max / unit.size, 2.6), true),
     svg("path", { class: "under", d: `${fill}V${bottom}` }),
     svg("path", { class: "course", d: line }),
+    ...(isClipped ? [svg("path", { class: "spikes", d: spikes })] : []),
   ];
 }
 

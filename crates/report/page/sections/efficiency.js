@@ -49,19 +49,20 @@ function factors(it, hasThreads) {
  * @param {number} width
  */
 function tree(rows, width) {
-  // All bars are equally long, so that they compare.
-  const barPx = width - Math.max(...rows.map(([depth]) => depth)) * INDENT_PX;
+  // Only the names are indented: the bars share one axis, so that they compare.
+  const left = Math.max(...rows.map(([depth]) => depth)) * INDENT_PX;
+  const barPx = width - left;
   const marks = rows.flatMap(([depth, name, ratio, meaning], row) => {
     const [x, y] = [depth * INDENT_PX, row * ROW_PX];
     const parent = rows
       .slice(0, row)
       .map(([above]) => above)
       .lastIndexOf(depth - 1);
-    const branch = `M${x - INDENT_PX + 6.5} ${parent * ROW_PX + 38}V${y + 28.5}H${x - 3}`;
+    const branch = `M${x - INDENT_PX + 6.5} ${parent * ROW_PX + 21}V${y + 10.5}H${x - 3}`;
     const after = 1.25 * textWidth(name) + 10;
-    const fits = after + textWidth(meaning) + 76 < barPx;
-    const bar = { x, y: y + 21, height: 14 };
-    const value = { class: "value", x: x + barPx, y: y + 15, "text-anchor": "end" };
+    const fits = after + textWidth(meaning) + 76 < width - x;
+    const bar = { x: left, y: y + 21, height: 14 };
+    const value = { class: "value", x: width, y: y + 15, "text-anchor": "end" };
     return [
       svg("path", { class: "branch", d: depth > 0 ? branch : "" }),
       svg("text", { class: "strong", x, y: y + 15 }, name),

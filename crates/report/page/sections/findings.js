@@ -9,7 +9,7 @@ import { percent, seconds } from "../units.js";
 
 /**
  * @param {Finding} it
- * @param {number} run_s
+ * @param {number | null} run_s Without it, no share of the run is given.
  */
 export function finding(it, run_s) {
   const place = placeInWords(it);
@@ -34,7 +34,7 @@ export function finding(it, run_s) {
   const rows = facts.flatMap(([name, fact]) =>
     fact === null ? [] : [html("dt", {}, name), html("dd", {}, fact)],
   );
-  const share = run_s > 0 ? `${percent(it.cost_s / run_s)} of the run` : null;
+  const share = run_s ? `${percent(it.cost_s / run_s)} of the run` : null;
   return html(
     "article",
     { class: "finding" },
@@ -47,8 +47,8 @@ export function finding(it, run_s) {
         "dl",
         {},
         rows,
-        html("dt", {}, "Manual"),
-        html("dd", {}, html("code", {}, `docs/findings/${it.id}.md`)),
+        html("dt", {}, "More"),
+        html("dd", {}, "in Rankle's manual: ", html("code", {}, `findings/${it.id}.md`)),
       ),
     ),
   );

@@ -12,19 +12,26 @@ import { counted, percent, seconds } from "../units.js";
 /** @import { Figures, Report } from "../types.js" */
 
 const TITLE = "Load over the iterations";
+/** So much of a noisy imbalance must last to be mentioned. */
+const LASTING_SHARE = 0.1;
 const FOUND_BY = { calls: "the call", marks: "the mark", region: "the region" };
 
 /** @param {Figures} figures */
 function inWords({ iterations, ranks }) {
-  const { count, time_share, found_by, anchor, pattern, lost_s } = iterations;
+  const { count, time_share, found_by, anchor, pattern, lost_s, lasting_s } = iterations;
   const by =
     found_by && anchor ? `, told apart by ${FOUND_BY[found_by]} ${codeInWords(anchor)}` : "";
   const sentences = [
     `${counted(count ?? 0, "iteration")} in ${percent(time_share)} of the run${by}.`,
   ];
   if (ranks > 1 && lost_s !== null) sentences.push(`Imbalance time adds up to ${seconds(lost_s)}.`);
-  if (ranks > 1 && pattern !== null)
+  if (pattern === "noise" && lost_s && lasting_s && lasting_s >= LASTING_SHARE * lost_s) {
+    sentences.push(
+      `${seconds(lasting_s)} of it lasts over many iterations, and the rest is noise.`,
+    );
+  } else if (ranks > 1 && pattern !== null) {
     sentences.push(`Its pattern is ${pattern}: ${PATTERNS[pattern]}.`);
+  }
   return sentences.join(" ");
 }
 

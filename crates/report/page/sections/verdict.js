@@ -58,7 +58,10 @@ export function verdict({ figures }) {
       rankTile("Lightest rank", load.lightest),
     ]),
     warnings.map((warning) => remark("warning", "Warning: ", warning)),
-    findings.map((it) => finding(it, figures.window.duration_s)),
+    // With shared cores, a cost is mostly waiting for one, and its share would mislead.
+    findings.map((it) =>
+      finding(it, figures.trust.oversubscribed ? null : figures.window.duration_s),
+    ),
     notes.map((note) => remark("limit", "Note: ", note)),
   );
 }
