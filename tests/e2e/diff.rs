@@ -63,6 +63,20 @@ fn repeats_come_in_a_folder_or_a_list() {
 }
 
 #[test]
+fn a_command_that_fails_after_mpi_finalize_fails_the_gate() {
+    let lab = Lab::new();
+    let mpi = mpis().next().unwrap();
+    let job = mpi.launch(2, argv![lab.planted(mpi), "balanced", 5]);
+    let script = "\"$@\"; exit 3";
+    let record = lab.run(argv![RANKLE, "record", "-o", "new", "--", "sh", "-c", script, "sh", job]);
+    assert_contains(&record.exits(3).stderr, "ended with status 3");
+    assert_eq!(fs::read_to_string(lab.path("new/exit-status.txt")).unwrap(), "3\n");
+    write(&lab, "old", &[1_000_000; 2]);
+    json_of(&lab, "old new --fail-above 5", 1)
+        .assert("gate.reason", json!("the command of new ended with status 3."));
+}
+
+#[test]
 fn bad_sides_and_limits_are_refused() {
     let lab = Lab::new();
     write(&lab, "two", &[100; 2]);

@@ -45,6 +45,14 @@ pub fn percent(ratio: f64) -> String {
     }
 }
 
+/// A ratio as a percentage with its sign.
+pub fn signed_percent(ratio: f64) -> String {
+    match format!("{:+.1}%", ratio * 100.0) {
+        text if text == "-0.0%" => "+0.0%".to_owned(),
+        text => text,
+    }
+}
+
 /// With commas between thousands.
 pub fn count(number: u64) -> String {
     match number {

@@ -62,9 +62,17 @@ fn read(
         trace.warn(format!("The command ran several MPI jobs, and this is the first. The others are run folders from {second} on."));
     }
     let figures = analysis(&trace, &mut |done| progress.show("reading calls", done));
-    figures.map_err(|error| {
+    let mut figures = figures.map_err(|error| {
         problem(error, "count START and END in seconds from the run's first event")
-    })
+    })?;
+    // A run that did not finish says so already.
+    if let Some(status) = folder.failure().filter(|_| figures.last_calls.is_empty()) {
+        let warning = format!(
+            "The command ended with status {status}, so the program may not have done all its work."
+        );
+        figures.warnings.insert(0, warning);
+    }
+    Ok(figures)
 }
 
 pub fn write_page(figures: &Figures, path: &Path) -> Result<()> {

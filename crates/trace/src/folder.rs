@@ -16,6 +16,7 @@ pub const RUN_VARIABLE: &str = "RANKLE_RUN";
 
 const MANIFEST: &str = "run.json";
 const CAUSE: &str = "nothing-recorded.txt";
+const FAILURE: &str = "exit-status.txt";
 const WARNING_TOKEN: &str = "no-warning-yet";
 const PAGE: &str = "report.html";
 const EVENTS_ENDING: &str = ".events";
@@ -186,6 +187,17 @@ impl RunFolder {
         File::create_new(self.0.join(CAUSE))?.write_all(text.as_bytes())
     }
 
+    /// The exit status of the recorded command, if it is known to have failed.
+    pub fn failure(&self) -> Option<i32> {
+        let text = fs::read_to_string(self.0.join(FAILURE)).ok()?;
+        text.trim_start_matches('\u{feff}').trim().parse().ok().filter(|&status| status != 0)
+    }
+
+    /// Notes that the recorded command ended with an exit status other than 0.
+    pub fn note_failure(&self, status: i32) -> io::Result<()> {
+        replace_file(&self.0.join(FAILURE), format!("{status}\n").as_bytes())
+    }
+
     /// The rank in the name of an events file.
     pub(crate) fn events_rank(name: &str) -> Option<u32> {
         number_in(name, "rank-", EVENTS_ENDING)
@@ -197,7 +209,7 @@ impl RunFolder {
         let side_files = [SideFile::Symbols, SideFile::Clocks].map(SideFile::name);
         numbered.iter().any(|(start, end)| number_in(name, start, end).is_some())
             || side_files.contains(&name)
-            || [MANIFEST, CAUSE, WARNING_TOKEN, PAGE].contains(&name)
+            || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, PAGE].contains(&name)
     }
 
     /// Something worked out after the run. `Ok(None)` if it was never stored.

@@ -40,10 +40,13 @@ pub(super) fn all(sites: &[SiteChange], regions: &[SiteChange], run_s: f64) -> V
     for site in sites {
         let (inside_s, waiting_s) = (site.inside_s.real(), site.waiting_s.change.unwrap_or(0.0));
         let kind = if site.is_file_io { EffectKind::FileIo } else { EffectKind::Mpi };
-        if site.inside_s.change.is_none() && is_notable(&site.waiting_s) {
+        let is_mostly_waiting = match site.inside_s.change {
+            None => is_notable(&site.waiting_s),
+            Some(_) => is_notable(&site.inside_s) && waiting_s / inside_s > 0.5,
+        };
+        if is_mostly_waiting {
             effects.push(effect(site, EffectKind::Waiting, None, site.waiting_s));
         } else if is_notable(&site.inside_s) {
-            let kind = if waiting_s / inside_s > 0.5 { EffectKind::Waiting } else { kind };
             effects.push(effect(site, kind, None, site.inside_s));
         } else if site.count.real() != 0.0 || site.bytes.real() != 0.0 {
             let is_named = effects.iter().any(|effect| effect.code == site.code);

@@ -1,8 +1,11 @@
 //! Whether the runs can be compared at all, and what makes the comparison unfair.
 
+use rankle_trace::CallKind;
+
+use super::statistics::mean;
 use super::{BadRuns, NamedRun};
 use crate::figures::Figures;
-use crate::units::{count, counted};
+use crate::units::{count, counted, seconds};
 
 /// The command without the program's folder, which differs between two builds.
 fn command(run: &Figures) -> Vec<&str> {
@@ -41,10 +44,14 @@ pub(super) fn check_repeats(runs: &[NamedRun]) -> Result<(), BadRuns> {
     Ok(())
 }
 
-/// `is_cut` says whether the window ends before a run does, and so decides the iterations in it.
+/// `is_cut` says whether the window leaves out part of a run, and so decides the iterations in it.
 pub(super) fn warnings(before: &[NamedRun], after: &[NamedRun], is_cut: bool) -> Vec<String> {
     let (old, new) = (&before[0].figures, &after[0].figures);
     let mut warnings = Vec::new();
+    // By their figures, since one run can go by several paths.
+    if let Some(run) = before.iter().find(|run| after.iter().any(|it| it.figures == run.figures)) {
+        warnings.push(format!("{} is on both sides, which hides a change.", run.name));
+    }
     if old.ranks != new.ranks {
         warnings.push(format!(
             "BEFORE has {} and AFTER has {}, so a rank's share of the work differs.",
@@ -92,6 +99,20 @@ pub(super) fn warnings(before: &[NamedRun], after: &[NamedRun], is_cut: bool) ->
     }
     warnings.extend([before, after].into_iter().flat_map(own_warnings));
     warnings
+}
+
+/// For a window that takes in the start and the end of MPI.
+pub(super) fn launcher_warning(before: &[NamedRun], after: &[NamedRun]) -> String {
+    let time_s = |NamedRun { figures, .. }: &NamedRun| {
+        let sites = figures.mpi.call_sites.iter();
+        let sites = sites.filter(|site| CallKind::of(&site.call) == CallKind::Lifetime);
+        sites.map(|site| site.totals.time_s).sum::<f64>() / f64::from(figures.ranks)
+    };
+    let [old, new] =
+        [before, after].map(|runs| seconds(mean(&Vec::from_iter(runs.iter().map(time_s)))));
+    format!(
+        "The run time includes MPI_Init and MPI_Finalize, which vary with the launcher: {old} in BEFORE and {new} in AFTER. The default window leaves them out."
+    )
 }
 
 /// The runs' own warnings. Those that differ only in their numbers are given once.

@@ -60,7 +60,7 @@ pub enum Verdict {
     Faster,
     /// The interval holds 0.
     Noise,
-    /// A run is incomplete, or the window leaves nothing to judge.
+    /// A run is incomplete or has failed, or the window leaves nothing to judge.
     Unknown,
 }
 
@@ -70,7 +70,7 @@ pub enum Judged {
     /// The run time.
     #[serde(rename = "run_time_s")]
     RunTime,
-    /// The time of an iteration, since the window ends before a run does.
+    /// The time of an iteration, since the window leaves out part of a run.
     #[serde(rename = "iteration_time_s")]
     IterationTime,
 }
@@ -94,7 +94,7 @@ pub enum Outcome {
     Passed,
     /// It is not shown to be broken, but the interval reaches beyond it.
     Undecided,
-    /// The slowdown is above it and beyond noise, or AFTER is incomplete.
+    /// The slowdown is above it and beyond noise, or AFTER is incomplete or has failed.
     Failed,
 }
 
@@ -230,7 +230,7 @@ pub enum EffectKind {
     Mpi,
     /// Time inside a file call.
     FileIo,
-    /// Time inside an MPI call, mostly waiting. It is a symptom, and all the others are causes.
+    /// Waiting inside an MPI call. It is a symptom, and all the others are causes.
     Waiting,
 }
 
@@ -254,4 +254,15 @@ pub struct Effect {
     pub count: Change,
     /// The mean rank's data.
     pub bytes: Change,
+}
+
+impl Effect {
+    /// Whose time it is, in words.
+    pub fn whose(&self) -> String {
+        match self.rank {
+            Some(rank) => format!("on rank {rank}"),
+            None if self.is_heaviest => "on the heaviest rank".to_owned(),
+            None => "per rank".to_owned(),
+        }
+    }
 }

@@ -10,7 +10,6 @@ mod statistics;
 mod verdict;
 
 pub use figures::*;
-pub use verdict::signed_percent;
 
 use crate::figures::{Figures, SCHEMA};
 use crate::{WindowChoice, to_s};
@@ -23,6 +22,8 @@ pub struct NamedRun {
     pub name: String,
     /// Its figures.
     pub figures: Figures,
+    /// The exit status of its command, if that is known to have failed.
+    pub failure: Option<i32>,
 }
 
 /// Why runs cannot be compared.
@@ -37,11 +38,11 @@ pub enum BadRuns {
     /// A run's window is empty.
     #[error("the window of {0} holds no time")]
     NoTime(String),
-    /// There is a limit, and a run of BEFORE is incomplete.
+    /// There is a limit, and a run of BEFORE is incomplete or has failed.
     #[error("BEFORE is no baseline: {0}")]
     NoBaseline(String),
     /// There is a limit, and nothing to hold against it.
-    #[error("the window ends before a run does, and a run has no iteration in it")]
+    #[error("the window leaves out part of a run, and a run has no iteration in it")]
     NoIteration,
 }
 
@@ -58,9 +59,10 @@ pub fn compare(
     let runs = before.iter().chain(after).map(|run| &run.figures);
     let noise = Noise::new(runs.collect(), before.len());
     // A window that ends early makes the run times equal, however slow the program has become.
+    // One that starts late cuts each run at another iteration, as its launcher was quick or slow.
     let (is_narrowed, is_cut) = match window {
-        WindowChoice::Between { end_ns, .. } => {
-            (true, noise.runs.iter().any(|run| to_s(end_ns) < run.duration_s))
+        WindowChoice::Between { start_ns, end_ns } => {
+            (true, start_ns > 0 || noise.runs.iter().any(|run| to_s(end_ns) < run.duration_s))
         }
         _ => (false, false),
     };
@@ -110,6 +112,9 @@ pub fn compare(
         call_sites,
         regions,
     };
+    if window != WindowChoice::Mpi && !is_cut {
+        diff.warnings.insert(0, fairness::launcher_warning(before, after));
+    }
     (diff.verdict, diff.summary) = verdict::judge(&diff, before, after);
     diff.gate = limit.map(|limit| verdict::gate(&diff, limit, before, after)).transpose()?;
     Ok(diff)

@@ -81,7 +81,8 @@ impl<'a> Noise<'a> {
         if unit == Unit::Efficiency {
             margins.reverse();
         }
-        let interval = [change - margins[0], change + margins[1]];
+        // No figure can fall below 0.
+        let interval = [(change - margins[0]).max(-before), change + margins[1]];
         result.interval = Some(interval);
         result.relative_interval = (before > 0.0).then(|| interval.map(|end| end / before));
         result.beyond_noise = Some(interval[0].max(-interval[1]) > ROUNDING * before);

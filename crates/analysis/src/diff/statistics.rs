@@ -7,6 +7,9 @@ use std::iter::Sum;
 const BATCHES: usize = 10;
 /// Fewer values tell nothing of their variance.
 const MIN_VALUES: usize = 4;
+/// A deviation of more than so many times the median one is an event, not scatter. Of a normal
+/// distribution that is four standard deviations.
+const OUTLIER: f64 = 6.0;
 
 /// A sum of independent variances, each of which is estimated.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,17 +66,34 @@ pub(super) fn sample_variance(values: &[f64]) -> f64 {
     values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - 1) as f64
 }
 
+/// The size beyond which one of these deviations is an outlier.
+fn usual_limit(deviations: impl Iterator<Item = f64>) -> f64 {
+    OUTLIER * median(deviations.map(f64::abs).collect())
+}
+
+/// The upper one of an even number.
+fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
 /// The variance of a series' sum, from the steps between its batch means. A slow trend adds little
-/// to those, unlike to their deviations from the mean.
+/// to those, unlike to their deviations from the mean. Outlying values are clipped and outlying
+/// steps left out, or a change in a few iterations would be its own noise however large it is.
 pub(super) fn variance_of_sum(series: &[f64]) -> Option<Variance> {
     if series.len() < MIN_VALUES {
         return None;
     }
+    let centre = median(series.to_vec());
+    let limit = usual_limit(series.iter().map(|value| value - centre));
+    let series = Vec::from_iter(series.iter().map(|value| (value - centre).min(limit).max(-limit)));
     let batches = series.len().min(BATCHES);
     let edge = |batch: usize| batch * series.len() / batches;
     let means: Vec<_> = (0..batches).map(|it| mean(&series[edge(it)..edge(it + 1)])).collect();
-    let squares: f64 = means.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
-    let steps = (batches - 1) as f64;
+    let steps = || means.windows(2).map(|pair| pair[1] - pair[0]);
+    let limit = usual_limit(steps());
+    let usual = Vec::from_iter(steps().filter(|step| step.abs() <= limit));
+    let (squares, steps) = (usual.iter().map(|step| step * step).sum::<f64>(), usual.len() as f64);
     // Neighbouring steps share a batch, which costs about a third of the degrees of freedom.
     let freedom = 2.0 * steps * steps / (3.0 * steps - 1.0);
     let of_mean = Variance::estimated(squares / (2.0 * steps) / batches as f64, freedom);

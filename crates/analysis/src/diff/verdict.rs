@@ -4,20 +4,12 @@ use super::{
     BadRuns, Change, Diff, Effect, EffectKind, Gate, Judged, NamedRun, Outcome, Presence, Verdict,
 };
 use crate::place::code_in_words;
-use crate::units::{percent, seconds};
+use crate::units::{percent, seconds, signed_percent};
 
 /// A cause is named in the summary if it makes this part of the change.
 const LEADING_SHARE: f64 = 0.1;
 /// An interval that reaches beyond this part of BEFORE is no sign that nothing changed.
 const WIDE_SHARE: f64 = 0.1;
-
-/// A ratio as a percentage with its sign.
-pub fn signed_percent(ratio: f64) -> String {
-    match format!("{:+.1}%", ratio * 100.0) {
-        text if text == "-0.0%" => "+0.0%".to_owned(),
-        text => text,
-    }
-}
 
 fn judged(diff: &Diff) -> &Change {
     match diff.judged {
@@ -26,14 +18,15 @@ fn judged(diff: &Diff) -> &Change {
     }
 }
 
-fn incomplete(runs: &[NamedRun]) -> Option<&NamedRun> {
-    runs.iter().find(|run| !run.figures.complete)
+fn unsound(runs: &[NamedRun]) -> Option<&NamedRun> {
+    runs.iter().find(|run| !run.figures.complete || run.failure.is_some())
 }
 
-fn fate(run: &NamedRun) -> String {
-    match run.figures.last_calls.is_empty() {
-        true => format!("the recording of {} is incomplete", run.name),
-        false => format!("{} did not finish", run.name),
+fn fate(NamedRun { name, figures, failure }: &NamedRun) -> String {
+    match failure {
+        _ if !figures.last_calls.is_empty() => format!("{name} did not finish"),
+        Some(status) => format!("the command of {name} ended with status {status}"),
+        None => format!("the recording of {name} is incomplete"),
     }
 }
 
@@ -43,12 +36,12 @@ pub(super) fn judge(
     after: &[NamedRun],
 ) -> (Verdict, Vec<String>) {
     let unknown = |why: &str| (Verdict::Unknown, vec![format!("There is no verdict: {why}.")]);
-    if let Some(run) = incomplete(after).or(incomplete(before)) {
+    if let Some(run) = unsound(after).or(unsound(before)) {
         return unknown(&fate(run));
     }
     let change = judged(diff);
     let Some((relative, interval)) = change.relative.zip(change.relative_interval) else {
-        return unknown("the window ends before a run does, and a run has no iteration in it");
+        return unknown("the window leaves out part of a run, and a run has no iteration in it");
     };
     let is_wide = interval.iter().any(|end| end.abs() > WIDE_SHARE);
     let [low, high] = interval.map(signed_percent);
@@ -58,7 +51,9 @@ pub(super) fn judge(
     let (verdict, sentence) = match change.real() {
         0.0 => {
             let amount = signed_percent(relative);
-            (Verdict::Noise, format!("No change beyond noise: {amount}{what} ({interval})."))
+            let lead =
+                if is_wide { "Cannot tell a change from noise" } else { "No change beyond noise" };
+            (Verdict::Noise, format!("{lead}: {amount}{what} ({interval})."))
         }
         ..0.0 => {
             let sentence = format!("AFTER is faster: {amount} less time{what} ({interval}).");
@@ -95,11 +90,7 @@ fn explanation(diff: &Diff) -> Vec<String> {
     let leading = || diff.changes.iter().filter(|effect| leads(&effect.time_s));
     let describe = |effect: &Effect| {
         let (amount, site) = (amount(&effect.time_s), code_in_words(&effect.code));
-        let whose = match effect.rank {
-            Some(rank) => format!("on rank {rank}"),
-            None if effect.is_heaviest => "on the heaviest rank".to_owned(),
-            None => "per rank".to_owned(),
-        };
+        let whose = effect.whose();
         match effect.kind {
             EffectKind::Computation => format!("{amount} computation {whose} before {site}"),
             EffectKind::Region => format!("{amount} computation {whose} in the region {site}"),
@@ -139,30 +130,47 @@ pub(super) fn gate(
     before: &[NamedRun],
     after: &[NamedRun],
 ) -> Result<Gate, BadRuns> {
-    if let Some(run) = incomplete(before) {
+    if let Some(run) = unsound(before) {
         return Err(BadRuns::NoBaseline(fate(run)));
     }
-    if let Some(run) = incomplete(after) {
+    if let Some(run) = unsound(after) {
         return Ok(Gate { limit, outcome: Outcome::Failed, reason: format!("{}.", fate(run)) });
     }
-    let change = judged(diff);
-    let (relative, [_, high]) =
-        change.relative.zip(change.relative_interval).ok_or(BadRuns::NoIteration)?;
+    let unit = if diff.judged == Judged::RunTime { "" } else { " per iteration" };
+    let gate = hold(judged(diff), limit, unit).ok_or(BadRuns::NoIteration)?;
+    if gate.outcome == Outcome::Failed || diff.iterations.before == diff.iterations.after {
+        return Ok(gate);
+    }
+    // A run that does less of the work must not pass for that alone.
+    Ok(match hold(&diff.iteration_time_s, limit, " per iteration") {
+        Some(each) if each.outcome == Outcome::Failed => each,
+        _ if gate.outcome == Outcome::Undecided => gate,
+        Some(each) => each,
+        None => {
+            let reason = "only one side has a loop, so the work may differ.".to_owned();
+            Gate { limit, outcome: Outcome::Undecided, reason }
+        }
+    })
+}
+
+/// Holds one figure against the limit, if both sides have it.
+fn hold(change: &Change, limit: f64, unit: &str) -> Option<Gate> {
+    let (relative, [_, high]) = change.relative.zip(change.relative_interval)?;
     // As it was given, without the digits that the division by 100 added.
     let allowed = format!("{}%", (limit * 1e8).round() / 1e6);
     // A slowdown of exactly the limit is not above it, however it was rounded.
     let is_above = |ratio: f64| ratio > limit + 1e-12;
-    let (outcome, reason) = if diff.verdict == Verdict::Slower && is_above(relative) {
-        let reason = format!("{} slower is more than the limit of {allowed}.", percent(relative));
-        (Outcome::Failed, reason)
+    let (outcome, reason) = if change.real() > 0.0 && is_above(relative) {
+        let amount = percent(relative);
+        (Outcome::Failed, format!("{amount} slower{unit} is more than the limit of {allowed}."))
     } else if is_above(high) {
         let reason = format!(
-            "the data are too noisy to decide. The slowdown could be up to {}, and the limit is {allowed}. Record more repeats.",
+            "the data are too noisy to decide. The slowdown could be up to {}{unit}, and the limit is {allowed}. Record more repeats.",
             percent(high)
         );
         (Outcome::Undecided, reason)
     } else {
         (Outcome::Passed, format!("the change is within the limit of {allowed}."))
     };
-    Ok(Gate { limit, outcome, reason })
+    Some(Gate { limit, outcome, reason })
 }

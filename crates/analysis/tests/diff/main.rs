@@ -11,7 +11,7 @@ use rankle_trace::{RankBuilder, TraceBuilder, ms, us};
 
 fn run_within(window: &str, builder: TraceBuilder) -> NamedRun {
     let figures = rankle_analysis::analyse(&builder.build(), window.parse().unwrap(), |_| {});
-    NamedRun { name: "run".into(), figures: figures.unwrap() }
+    NamedRun { name: "run".into(), figures: figures.unwrap(), failure: None }
 }
 
 /// Two ranks that do `step` so many times.
@@ -108,7 +108,7 @@ fn an_incomplete_run_is_never_faster() {
 }
 
 #[test]
-fn a_window_that_ends_early_is_judged_by_its_iterations() {
+fn a_window_that_cuts_a_run_is_judged_by_its_iterations() {
     let within = |window: &str, steps, load_ms: [u64; 2]| {
         let [before, after] = load_ms
             .map(|it| [run_within(window, looped(steps, |_, r| r.compute(ms(it)).allreduce(8)))]);
@@ -118,7 +118,14 @@ fn a_window_that_ends_early_is_judged_by_its_iterations() {
     assert_eq!((diff.judged, diff.verdict), (Judged::IterationTime, Verdict::Slower));
     assert_near(diff.iteration_time_s.relative, 0.2);
     assert_eq!(diff.call_sites[0].inside_s.before, None);
-    assert_eq!(within("0.2:", 100, [10, 12]).unwrap().judged, Judged::RunTime);
+    let late = within("0.2:", 100, [10, 12]).unwrap();
+    assert_eq!((late.judged, late.gate.unwrap().outcome), (Judged::IterationTime, Outcome::Failed));
+    assert_near(late.iteration_time_s.relative, 0.2);
+    for window in ["whole", "0:"] {
+        let whole = within(window, 100, [10, 12]).unwrap();
+        assert_eq!(whole.judged, Judged::RunTime);
+        assert!(whole.warnings[0].starts_with("The run time includes MPI_Init and MPI_Finalize"));
+    }
     assert_eq!(within("0.2:0.8", 1, [1000, 2000]), Err(BadRuns::NoIteration));
 }
 
@@ -139,7 +146,14 @@ fn unlike_sides_get_warnings_and_unlike_repeats_are_refused() {
 
     let repeats = [new.clone(), NamedRun { name: "again".into(), ..new.clone() }];
     let warnings = gated(&repeats, &repeats[..1], 0.05).unwrap().warnings;
-    assert_eq!(warnings, ["run, like 1 other repeat: Doubt.", "run: Doubt."]);
+    assert_eq!(
+        warnings,
+        [
+            "run is on both sides, which hides a change.",
+            "run, like 1 other repeat: Doubt.",
+            "run: Doubt."
+        ]
+    );
 
     let mut renamed = old.clone();
     renamed.figures.run.command = vec!["other".into()];
@@ -148,4 +162,59 @@ fn unlike_sides_get_warnings_and_unlike_repeats_are_refused() {
         assert!(matches!(gated(&mixed[..1], &mixed, 0.05), Err(BadRuns::Mixed(_))));
     }
     assert_eq!(gated(&[], &[old], 0.05), Err(BadRuns::NoRun));
+}
+
+#[test]
+fn fewer_iterations_pass_only_if_each_passes() {
+    let gate = |steps, load_ms| {
+        let after = looped(steps, |_, r| r.compute(ms(load_ms)).at(40).allreduce(8));
+        diff(loaded([10_000; 2]), run_within("mpi", after)).gate.unwrap()
+    };
+    assert_eq!(gate(20, 10).outcome, Outcome::Passed);
+    assert_eq!(gate(20, 15).outcome, Outcome::Failed);
+    assert_eq!(gate(20, 15).reason, "50.0% slower per iteration is more than the limit of 5%.");
+    assert_eq!(gate(1, 10).outcome, Outcome::Undecided);
+}
+
+#[test]
+fn a_run_whose_command_failed_is_never_faster() {
+    let failed = || NamedRun { failure: Some(3), ..loaded([5_000; 2]) };
+    let diff = diff(loaded([10_000; 2]), failed());
+    let gate = diff.gate.unwrap();
+    assert_eq!((diff.verdict, gate.outcome), (Verdict::Unknown, Outcome::Failed));
+    assert_eq!(gate.reason, "the command of run ended with status 3.");
+    assert!(matches!(gated(&[failed()], &[loaded([5_000; 2])], 0.05), Err(BadRuns::NoBaseline(_))));
+}
+
+#[test]
+fn a_change_in_a_few_iterations_is_seen_with_its_site() {
+    let cases: [&[u64]; 5] =
+        [&[0], &[25], &[15, 35], &[2, 12, 22, 32, 42], &[20, 21, 22, 23, 24, 25, 26, 27]];
+    let program = |slow: &[u64], jitter_us: u64| {
+        let step = |r: RankBuilder, step: u64| {
+            let extra_us = if slow.contains(&step) { 1_000_000 / slow.len() as u64 } else { 0 };
+            r.compute(us(10_000 + step * jitter_us % 50 + extra_us)).at(40).allreduce(8)
+        };
+        run_within("mpi", TraceBuilder::new(2).each_rank(|_, r| (0..50).fold(r, step)))
+    };
+    for slow in cases {
+        let diff = diff(program(&[], 7), program(slow, 13));
+        assert_eq!(diff.gate.unwrap().outcome, Outcome::Failed, "{slow:?}");
+        assert_near(diff.run_time_s.change, 1.0);
+        let cause =
+            "Largest cause: 1.00 s more computation per rank before MPI_Allreduce at built.c:40.";
+        assert_eq!(diff.summary[1], cause);
+    }
+}
+
+#[test]
+fn a_symptom_is_the_waiting_and_not_all_time_in_the_call() {
+    let mut runs = [loaded([10_000; 2]), loaded([10_000, 20_000])];
+    for run in &mut runs {
+        run.figures.mpi.call_sites.iter_mut().for_each(|site| site.totals.time_s += 0.2);
+    }
+    let [before, after] = runs;
+    let symptom = &diff(before, after).changes[1];
+    assert_eq!((symptom.kind, symptom.time_s.before), (EffectKind::Waiting, Some(0.0)));
+    assert_near(symptom.time_s.after, 0.5);
 }

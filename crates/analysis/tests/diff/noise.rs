@@ -24,7 +24,7 @@ impl Random {
 fn lasting(run_s: f64) -> NamedRun {
     let mut figures = Figures { ranks: 1, complete: true, ..Figures::default() };
     figures.window.duration_s = run_s;
-    NamedRun { name: "run".into(), figures }
+    NamedRun { name: "run".into(), figures, failure: None }
 }
 
 fn iterating(duration_s: Vec<f64>) -> NamedRun {
@@ -98,17 +98,22 @@ fn single_runs_tell_ten_percent_from_noise_despite_trends() {
 }
 
 #[test]
-fn one_stall_is_noise_and_the_same_time_spread_evenly_is_not() {
+fn a_wide_interval_cannot_tell_and_ends_at_no_time() {
+    let diff = gated(&[1.0, 3.0].map(lasting), &[0.5, 4.5].map(lasting), 0.05).unwrap();
+    let start = "Cannot tell a change from noise: +25.0% (95% interval -100.0% to +";
+    assert!(diff.summary[0].starts_with(start), "{:?}", diff.summary);
+    assert_eq!(diff.run_time_s.interval.unwrap()[0], -2.0);
+}
+
+#[test]
+fn time_counts_alike_in_one_iteration_or_spread_over_all() {
     let steady = || iterating(vec![0.01; 100]);
     for step in [0, 50, 99] {
         let mut stalled = vec![0.01; 100];
         stalled[step] += 0.1;
-        let diff = diff(steady(), iterating(stalled));
-        assert!(diff.summary[1].contains("too noisy"));
-        assert_eq!(
-            (diff.verdict, diff.gate.unwrap().outcome),
-            (Verdict::Noise, Outcome::Undecided)
-        );
+        let margin_s = 1.96 * 0.015 * 1.0_f64.hypot(1.1);
+        let interval = diff(steady(), iterating(stalled)).run_time_s.interval;
+        assert_near(interval.map(|it| it[0]), 0.1 - margin_s);
     }
     let diff = diff(steady(), iterating(vec![0.011; 100]));
     assert_eq!(diff.verdict, Verdict::Slower);

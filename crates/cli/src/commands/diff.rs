@@ -25,7 +25,7 @@ pub struct Diff {
     /// Print the comparison as one JSON object
     #[arg(long)]
     json: bool,
-    /// Exit with 1 if AFTER is slower by more than this and beyond noise, or did not finish
+    /// Exit with 1 if AFTER is slower by more than this and beyond noise, or did not end well
     #[arg(long, value_name = "PERCENT", value_parser = ratio_of_percent, allow_hyphen_values = true)]
     fail_above: Option<f64>,
     /// The part of each run to judge, in seconds from its first event
@@ -71,7 +71,7 @@ fn explain(error: BadRuns) -> anyhow::Error {
         BadRuns::Mixed(_) => "give each side only runs of one program on one number of ranks",
         BadRuns::NoTime(_) => "try --window whole",
         BadRuns::NoBaseline(_) => "record it again, or leave that run out",
-        BadRuns::NoIteration => "leave out the window's END, or widen the window",
+        BadRuns::NoIteration => "widen the window, or leave out --window",
     };
     problem(error, help)
 }
@@ -124,7 +124,8 @@ fn read(folders: &[RunFolder], window: WindowChoice) -> Result<Vec<NamedRun>> {
         let mut figures = reading::figures(folder, window)?;
         // They are most of the memory that a run takes, and only the page needs them.
         figures.charts = Default::default();
-        Ok(NamedRun { name: reading::shown(folder.path()).display().to_string(), figures })
+        let name = reading::shown(folder.path()).display().to_string();
+        Ok(NamedRun { name, figures, failure: folder.failure() })
     };
     folders.iter().map(read).collect()
 }

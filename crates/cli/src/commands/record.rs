@@ -1,5 +1,6 @@
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
@@ -114,6 +115,12 @@ pub fn verdict(job: &Job, folder: &RunFolder, status: ExitStatus) -> Result<Stri
             ));
         }
     };
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    if let Some(code) = code.filter(|&code| code != 0)
+        && let Err(error) = folder.note_failure(code)
+    {
+        messages::warning(&format!("cannot keep the exit status {code} in {name}: {error}"));
+    }
     if job.role != Role::Around {
         return Ok(format!("rankle: recorded. For the verdict, run: rankle report {name}\n"));
     }

@@ -1,9 +1,7 @@
 //! What changed between two runs, on one screen.
 
-use rankle_analysis::diff::{
-    Change, Diff, Effect, EffectKind, Outcome, Presence, Side, Verdict, signed_percent,
-};
-use rankle_analysis::units::{bytes, count, counted, or_unknown, percent, seconds};
+use rankle_analysis::diff::{Change, Diff, Effect, EffectKind, Outcome, Presence, Side, Verdict};
+use rankle_analysis::units::{bytes, count, counted, or_unknown, percent, seconds, signed_percent};
 
 use super::screen::{ALARM, BOLD, CAUTION, LABEL_COLUMNS, PLAIN, Screen, padded};
 use super::{MAX_COLUMNS, MAX_LINES, MIN_COLUMNS};
@@ -177,11 +175,7 @@ fn effect(screen: &mut Screen, effect: &Effect) {
         EffectKind::FileIo => ("file I/O", "in"),
         EffectKind::Waiting => ("waiting", "in"),
     };
-    let whose = match effect.rank {
-        Some(rank) => format!("on rank {rank}"),
-        None if effect.is_heaviest => "on the heaviest".to_owned(),
-        None => "per rank".to_owned(),
-    };
+    let whose = effect.whose();
     let role = if effect.kind == EffectKind::Waiting { " (symptom)" } else { "" };
     figure(screen, &format!("{what} {whose}{role}"), &effect.time_s, seconds, signed_seconds);
 

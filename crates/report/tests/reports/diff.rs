@@ -9,7 +9,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::runs::{HOSTILE, imbalanced, stalled, with_text};
 
 fn diff(name: &str, before: Figures, after: Figures) -> Diff {
-    let [before, after] = [before, after].map(|figures| [NamedRun { name: name.into(), figures }]);
+    let [before, after] =
+        [before, after].map(|figures| [NamedRun { name: name.into(), figures, failure: None }]);
     compare(&before, &after, WindowChoice::Mpi, Some(0.05)).unwrap()
 }
 
