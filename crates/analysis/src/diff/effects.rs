@@ -8,9 +8,18 @@ use crate::figures::Figures;
 /// A change is the heaviest rank's where it is so many times the mean rank's.
 const UNEVEN: f64 = 1.25;
 
+/// Whether a figure holds a quarter of the run's real change. Shared among a few sites, such a
+/// change can be within noise at each.
+pub(super) fn is_suspect(time_s: &Change, run_change_s: f64) -> bool {
+    run_change_s != 0.0 && time_s.change.is_some_and(|change_s| change_s / run_change_s >= 0.25)
+}
+
 /// The causes, the symptoms, and the sites where only counts or sizes changed.
-pub(super) fn all(sites: &[SiteChange], regions: &[SiteChange], run_s: f64) -> Vec<Effect> {
-    let is_notable = |time_s: &Change| time_s.real().abs() > NOTABLE_SHARE * run_s;
+pub(super) fn all(sites: &[SiteChange], regions: &[SiteChange], run_s: &Change) -> Vec<Effect> {
+    let is_notable = |time_s: &Change| {
+        time_s.real().abs() > NOTABLE_SHARE * run_s.before.unwrap_or(0.0)
+            || is_suspect(time_s, run_s.real())
+    };
     let effect = |site: &SiteChange, kind, rank, time_s| Effect {
         kind,
         code: site.code.clone(),
@@ -25,7 +34,8 @@ pub(super) fn all(sites: &[SiteChange], regions: &[SiteChange], run_s: f64) -> V
     for (parts, kind) in [(regions, EffectKind::Region), (sites, EffectKind::Computation)] {
         for part in parts {
             let mean_s = part.computation_s.change.unwrap_or(0.0);
-            let is_uneven = part.heaviest_s.real().abs() > UNEVEN * mean_s.abs();
+            let is_uneven = is_notable(&part.heaviest_s)
+                && part.heaviest_s.change.unwrap_or(0.0).abs() > UNEVEN * mean_s.abs();
             if is_notable(&part.heaviest_s) && (is_uneven || !is_notable(&part.computation_s)) {
                 let rank = part.heaviest_rank.filter(|_| is_uneven);
                 effects.push(Effect {
@@ -38,7 +48,8 @@ pub(super) fn all(sites: &[SiteChange], regions: &[SiteChange], run_s: f64) -> V
         }
     }
     for site in sites {
-        let (inside_s, waiting_s) = (site.inside_s.real(), site.waiting_s.change.unwrap_or(0.0));
+        let (inside_s, waiting_s) =
+            (site.inside_s.change.unwrap_or(0.0), site.waiting_s.change.unwrap_or(0.0));
         let kind = if site.is_file_io { EffectKind::FileIo } else { EffectKind::Mpi };
         let is_mostly_waiting = match site.inside_s.change {
             None => is_notable(&site.waiting_s),

@@ -108,7 +108,7 @@ pub fn compare(
             collective_s: per_rank(|run| run.waits.collective_s),
         },
         findings: if is_whole { effects::findings(&noise) } else { Vec::new() },
-        changes: effects::all(&call_sites, &regions, run_time_s.before.unwrap_or(0.0)),
+        changes: effects::all(&call_sites, &regions, &run_time_s),
         call_sites,
         regions,
     };

@@ -74,8 +74,8 @@ fn explanation(diff: &Diff) -> Vec<String> {
     }
     let leads = |time_s: &Change| time_s.real() / change_s >= LEADING_SHARE;
     let amount = |time_s: &Change| {
-        let direction = if time_s.real() > 0.0 { "more" } else { "less" };
-        format!("{} {direction}", seconds(time_s.real().abs()))
+        let change_s = time_s.change.unwrap_or(0.0);
+format!("{} {}", seconds(change_s.abs()), if change_s > 0.0 { "more" } else { "less" })
     };
     // Computation that only went from one site to another causes nothing.
     let computes = [&diff.useful_s, &diff.imbalance_s]
@@ -117,7 +117,16 @@ fn explanation(diff: &Diff) -> Vec<String> {
         (None, Some(waiting)) if !computes => sentences
             .push(format!("The computation is much the same, so look at its order: {waiting}.")),
         (None, waiting) => {
-            sentences.push("No call site stands out from the noise as the cause.".to_owned());
+            let is_suspect =
+                |it: &&Effect| super::effects::is_suspect(&it.time_s, diff.run_time_s.real());
+            sentences.push(
+                match diff.changes.iter().filter(is_suspect).find(is_cause).map(describe) {
+                    Some(cause) => {
+                        format!("Likely cause, though within noise on its own: {cause}.")
+                    }
+                    None => "No call site stands out from the noise as the cause.".to_owned(),
+                },
+            );
             sentences.extend(waiting.map(|waiting| format!("Symptom: {waiting}.")));
         }
     }

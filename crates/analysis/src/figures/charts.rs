@@ -38,7 +38,7 @@ pub struct Grid {
     pub ranks: Vec<Option<u32>>,
     /// How many iterations share a frame: a multiple of their group size.
     pub iterations_per_frame: u64,
-    /// By frame and cell, the mean load of one iteration. There is no frame without a loop.
+    /// By frame and cell, the median load of one iteration. There is no frame without a loop.
     pub load_s: Vec<Vec<f32>>,
 }
 

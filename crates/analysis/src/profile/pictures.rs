@@ -58,7 +58,12 @@ impl<'a> Pictures<'a> {
         };
         raise(&mut self.rows_s[rank.index() / self.ranks_per_row], means_s(self.groups_per_column));
         if let Some(frames_s) = self.frames_s.get_mut(rank.index()) {
-            *frames_s = means_s(self.groups_per_frame);
+            // The median keeps a rare long delay from outshining the shape of the load.
+            let loads_s = means_s(1);
+            let median_s = |frame_s: &[f32]| {
+                *frame_s.to_vec().select_nth_unstable_by(frame_s.len() / 2, f32::total_cmp).1
+            };
+            *frames_s = loads_s.chunks(self.groups_per_frame).map(median_s).collect();
         }
     }
 

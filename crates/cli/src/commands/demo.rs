@@ -53,7 +53,7 @@ impl Demo {
         }
         // A grid has an inside from 3 × 3 on.
         if ranks < 9 {
-            messages::note("the page shows the heavy edges too with `rankle demo --ranks 9`");
+            messages::note("the page shows the heavy edges too with `rankle demo --ranks 16`");
         }
         Ok(ExitCode::SUCCESS)
     }

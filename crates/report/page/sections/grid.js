@@ -106,7 +106,7 @@ function film(shape, stillOf, frames, width) {
   const loads = usualExtent(
     stills[0].loads_s.map((_, cell) => stills.map((it) => it.loads_s[cell])),
   );
-  const absolute = linearScale("load in one iteration", loads.extent, seconds, loads.isClipped);
+  const absolute = linearScale("load in a typical iteration", loads.extent, seconds, loads.isClipped);
   const relative = divergingScale(AGAINST_MEAN, typicalDeparture(stills));
   const { canvas, context } = layer({ left: 0, top: 0, width, height: 2 * rowsPx + 12 });
   const marks = [absolute, relative].flatMap((scale, part) =>
