@@ -75,7 +75,7 @@ fn explanation(diff: &Diff) -> Vec<String> {
     let leads = |time_s: &Change| time_s.real() / change_s >= LEADING_SHARE;
     let amount = |time_s: &Change| {
         let change_s = time_s.change.unwrap_or(0.0);
-format!("{} {}", seconds(change_s.abs()), if change_s > 0.0 { "more" } else { "less" })
+        format!("{} {}", seconds(change_s.abs()), if change_s > 0.0 { "more" } else { "less" })
     };
     // Computation that only went from one site to another causes nothing.
     let computes = [&diff.useful_s, &diff.imbalance_s]

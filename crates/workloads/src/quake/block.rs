@@ -19,7 +19,8 @@ const STRIP_CELLS: usize = 4096;
 pub enum Part {
     Velocity,
     Stress,
-    /// The memory variables of the absorbing layers across each axis: three for each pass.
+    /// The memory variables of the absorbing layers across each axis: three for each pass. A
+    /// side layer has as many again for the derivatives along its face, which a corner leaves unused.
     MemoryX,
     MemoryY,
     MemoryZ,
@@ -35,7 +36,7 @@ impl Part {
         match self {
             Self::Velocity => 3 * (cells + 2 * REACH),
             Self::Stress => 6 * (cells + 2 * REACH),
-            Self::MemoryX | Self::MemoryY => 6 * cells,
+            Self::MemoryX | Self::MemoryY => 12 * cells,
             Self::MemoryZ => 6 * BOTTOM_CELLS,
         }
     }
@@ -69,6 +70,18 @@ fn place([xs, ys]: &Area, [x, y]: [usize; 2]) -> usize {
 fn half(memory: &mut [f64], pass: Pass) -> &mut [f64] {
     let len = memory.len() / 2;
     &mut memory[pass as usize * len..][..len]
+}
+
+/// Those of one pass for the derivatives along x and along y, from the two side layers'.
+#[inline(always)]
+fn horizontal<'a>(x: &'a mut [f64], y: &'a mut [f64], pass: Pass) -> [&'a mut [f64]; 2] {
+    let (x, y) = (half(x, pass), half(y, pass));
+    let ((across_x, face_of_x), (across_y, face_of_y)) =
+        (x.split_at_mut(x.len() / 2), y.split_at_mut(y.len() / 2));
+    [
+        if across_x.is_empty() { face_of_y } else { across_x },
+        if across_y.is_empty() { face_of_x } else { across_y },
+    ]
 }
 
 impl<'a> Block<'a> {
@@ -187,14 +200,11 @@ impl<'a> Block<'a> {
         let leading = if pass == Pass::Velocity { next + lines } else { next - lines };
         let ahead =
             |values: &[f64]| Ahead::of(if values.is_empty() { &self.zeros } else { values });
+        let [next_x, next_y] = horizontal(&mut x[next], &mut y[next], pass);
         let next = Next {
             own: ahead(&own[next]),
             other: ahead(&others[leading]),
-            memory: [
-                ahead(half(&mut x[next], pass)),
-                ahead(half(&mut y[next], pass)),
-                ahead(half(&mut z[next], pass)),
-            ],
+            memory: [ahead(next_x), ahead(next_y), ahead(half(&mut z[next], pass))],
         };
         let mut around = [[&self.zeros[..]; 5]; 2];
         for (axis, stride) in [self.area[1].len() + 2 * REACH, 1].into_iter().enumerate() {
@@ -206,8 +216,10 @@ impl<'a> Block<'a> {
                 }
             }
         }
-        let memory = [half(&mut x[at], pass), half(&mut y[at], pass), half(&mut z[at], pass)];
-        Column { cell, own: &mut own[at], around, memory, next }
+        let is_in_layer = [!x[at].is_empty(), !y[at].is_empty(), true];
+        let [along_x, along_y] = horizontal(&mut x[at], &mut y[at], pass);
+        let memory = [along_x, along_y, half(&mut z[at], pass)];
+        Column { cell, own: &mut own[at], around, memory, is_in_layer, next }
     }
 }
 

@@ -8,8 +8,8 @@ use super::front::{Area, Front, overlap};
 use super::kernel::REACH;
 use super::scene::{ABSORBING_CELLS, Scene};
 
-/// What each absorbing layer that a column lies in adds to its cost, as measured.
-const ABSORBING_COST: f64 = 0.2;
+/// What lying in a side layer adds to a column's cost.
+const ABSORBING_COST: f64 = 0.4;
 /// Moving columns takes time too, so the heaviest rank must gain this much.
 const LEAST_GAIN: f64 = 0.005;
 
@@ -75,8 +75,8 @@ fn line_cost(scene: &Scene, front: Front, axis: usize, index: usize, part: &Rang
     let active = overlap(&front.across(axis, index), part);
     let interior = ABSORBING_CELLS..scene.size[1 - axis] - ABSORBING_CELLS;
     let at_ends = active.len() - overlap(&active, &interior).len();
-    let in_layer = if scene.absorbs(axis, index) { active.len() } else { 0 };
-    active.len() as f64 + ABSORBING_COST * (at_ends + in_layer) as f64
+    let in_layer = if scene.absorbs(axis, index) { active.len() } else { at_ends };
+    active.len() as f64 + ABSORBING_COST * in_layer as f64
 }
 
 /// Cuts a row of costs into parts of nearly equal sums, each wide enough to fill a halo.
@@ -102,8 +102,7 @@ mod tests {
 
     /// The heaviest rank over the mean, column by column.
     fn imbalance(cuts: &Cuts, scene: &Scene, front: Front) -> f64 {
-        let layers =
-            |[x, y]: [usize; 2]| u8::from(scene.absorbs(0, x)) + u8::from(scene.absorbs(1, y));
+        let layers = |[x, y]: [usize; 2]| u8::from(scene.absorbs(0, x) || scene.absorbs(1, y));
         let cost = |cell| 1.0 + ABSORBING_COST * f64::from(layers(cell));
         let loads: Vec<f64> =
             cuts.ranks().map(|rank| front.within(cuts.area(rank)).map(cost).sum()).collect();

@@ -30,8 +30,10 @@ pub struct Column<'a> {
     pub own: &'a mut [f64],
     /// The other fields, of five columns along x and five along y. This one is in the middle.
     pub around: [[&'a [f64]; 5]; 2],
-    /// By axis, the memory variables of this pass's three derivatives. Empty outside the layer.
+    /// By axis, the memory variables of this pass's three derivatives. Empty outside the layers.
     pub memory: [&'a mut [f64]; 3],
+    /// By axis, whether it reaches into that axis's own layer.
+    pub is_in_layer: [bool; 3],
     pub next: Next,
 }
 
@@ -94,6 +96,7 @@ struct Slopes<'a> {
     cell: [usize; 2],
     around: &'a [[&'a [f64]; 5]; 2],
     memory: [[&'a mut [f64]; 3]; 3],
+    is_in_layer: [bool; 3],
     next: Next,
 }
 
@@ -113,8 +116,11 @@ impl<'a> Slopes<'a> {
                 _ => &self.around[axis][half + tap][start + REACH..][..cells],
             };
         }
-        let damping = &self.medium.damping[axis][half];
-        let range = if axis == 2 { 0..cells } else { self.cell[axis]..self.cell[axis] + 1 };
+        let (layer, damping) = match axis == 2 || self.is_in_layer[axis] {
+            true => (axis, &self.medium.damping[axis][half]),
+            false => (1 - axis, &self.medium.face_damping[1 - axis]),
+        };
+        let range = if axis == 2 { 0..cells } else { self.cell[layer]..self.cell[layer] + 1 };
         let memory = std::mem::take(&mut self.memory[axis][component]);
         Slope {
             taps,
@@ -133,7 +139,8 @@ pub fn update(pass: Pass, medium: &Medium, column: &mut Column) {
     let thirds = [x.len() / 3, y.len() / 3, BOTTOM_CELLS];
     let memory = [fields(x, thirds[0]), fields(y, thirds[1]), fields(z, thirds[2])];
     let (cell, around, next) = (column.cell, &column.around, column.next);
-    let slopes = &mut Slopes { pass, medium, cell, around, memory, next };
+    let is_in_layer = column.is_in_layer;
+    let slopes = &mut Slopes { pass, medium, cell, around, memory, is_in_layer, next };
     let field_len = medium.cells + 2 * REACH;
     if pass == Pass::Velocity {
         let [x, y, z] = fields(column.own, field_len);

@@ -7,6 +7,10 @@ use super::scene::{ABSORBING_CELLS, CELL_M, GRANITE, Rock, Scene};
 /// What a continuous layer with this damping would reflect at normal incidence.
 const DESIGN_REFLECTION: f64 = 1e-4;
 
+/// A side layer also damps the derivatives along its face, by this part of its damping. That makes
+/// it multi-axial, the usual guard against guided waves that grow in it under layered ground.
+const ALONG_FACE_SHARE: f64 = 0.02;
+
 /// The recursion of a memory variable, by cell: `memory = keep × memory + gain × derivative`.
 pub struct Damping {
     pub keep: Vec<f64>,
@@ -14,14 +18,14 @@ pub struct Damping {
 }
 
 impl Damping {
-    fn along(scene: &Scene, axis: usize, offset: f64) -> Self {
+    fn along(scene: &Scene, axis: usize, offset: f64, share: f64) -> Self {
         let (cells, thickness) = (scene.size[axis], ABSORBING_CELLS as f64);
         let most_per_s = -1.5 * GRANITE.p_speed_m_s * DESIGN_REFLECTION.ln() / (thickness * CELL_M);
         let coefficients = |index: usize| {
             let position = index as f64 + offset + 0.25;
             let near = if axis == 2 { 0.0 } else { thickness - position };
             let depth = (near.max(position - cells as f64 + thickness) / thickness).clamp(0.0, 1.0);
-            let damping = most_per_s * depth * depth;
+            let damping = share * most_per_s * depth * depth;
             let total = damping + PI * scene.source.frequency_hz * (1.0 - depth);
             let keep = (-total * scene.step_s).exp();
             (keep, damping * (keep - 1.0) / total)
@@ -44,6 +48,8 @@ pub struct Medium {
     pub stiffness: [Vec<f64>; 3],
     /// By axis, for whole and for half positions.
     pub damping: [[Damping; 2]; 3],
+    /// By the axis of a side layer, for the derivatives along the other horizontal one.
+    pub face_damping: [Damping; 2],
 }
 
 impl Medium {
@@ -68,7 +74,9 @@ impl Medium {
             lambda,
             stiffness: [flat, across, upright],
             mu: [0, 1].map(|half| by_depth(half, &|a, b| 2.0 / (1.0 / mu(a) + 1.0 / mu(b)))),
-            damping: [0, 1, 2].map(|axis| [0.0, 0.5].map(|it| Damping::along(scene, axis, it))),
+            damping: [0, 1, 2]
+                .map(|axis| [0.0, 0.5].map(|it| Damping::along(scene, axis, it, 1.0))),
+            face_damping: [0, 1].map(|axis| Damping::along(scene, axis, 0.25, ALONG_FACE_SHARE)),
         }
     }
 }
