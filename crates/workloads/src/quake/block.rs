@@ -88,7 +88,8 @@ impl<'a> Block<'a> {
     pub fn new(scene: &'a Scene, area: Area) -> Self {
         let places = area.iter().map(|range| range.len() + 2 * REACH).product();
         let parts = Part::ALL.map(|_| vec![Box::default(); places]);
-        Self { scene, area, parts, zeros: vec![0.0; Part::Stress.len(scene)] }
+        let longest = Part::ALL.map(|part| part.len(scene)).into_iter().fold(0, usize::max);
+        Self { scene, area, parts, zeros: vec![0.0; longest] }
     }
 
     pub fn holds(&self, [x, y]: [usize; 2]) -> bool {
