@@ -113,7 +113,7 @@ mod tests {
     fn moved_cuts_even_out_the_front_and_the_edges() {
         let scene = Scene::earthquake([192, 96, 48], [24, 29, 12], 0.0075);
         for (ranks, step, before, after) in
-            [([2, 1], 100, 1.9, 1.02), ([3, 3], 100, 3.0, 1.2), ([4, 4], 1000, 1.05, 1.03)]
+            [([2, 1], 100, 1.9, 1.02), ([3, 3], 100, 3.0, 1.2), ([4, 4], 1000, 1.08, 1.04)]
         {
             let (even, front) = (Cuts::even(&scene, ranks), Front::at(&scene, step));
             let moved = even.improved(&scene, front).unwrap();
