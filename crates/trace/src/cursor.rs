@@ -44,9 +44,10 @@ struct ThreadCursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(crate) fn new(trace: &'a Trace, rank: Rank, start_ns: u64) -> Self {
+    pub(crate) fn new(trace: &'a Trace, rank: Rank, only: Option<u32>, start_ns: u64) -> Self {
         let streams = &trace.streams[rank.index()];
-        let threads = (0..).zip(&streams.threads).map(|(thread, blocks)| {
+        let wanted = (0..).zip(&streams.threads).filter(|it| only.is_none_or(|only| only == it.0));
+        let threads = wanted.map(|(thread, blocks)| {
             let mut clock = trace.clocks[streams.clock].reader();
             let starts_earlier = |block: &Block| match block {
                 Block::Stored(_, entry) => clock.ns(entry.name.first_ticks) < start_ns,

@@ -14,6 +14,9 @@ pub mod format;
 mod load;
 mod matching;
 mod model;
+mod origin;
+mod readings;
+pub mod spool;
 mod trace;
 
 pub use builder::{RankBuilder, TraceBuilder, ms, us};
@@ -22,4 +25,6 @@ pub use cursor::{Cursor, Gap};
 pub use load::OpenError;
 pub use matching::{Matcher, Message, ReceiveEnd, SendEnd};
 pub use model::*;
+pub use origin::{Lacks, Origin};
+pub use readings::{Counter, CounterId, CounterMode, FrameId, Reading, ReadingCursor};
 pub use trace::Trace;

@@ -50,6 +50,8 @@ pub struct Message<Note = ()> {
     pub from: Option<Rank>,
     /// The receiver.
     pub to: Option<Rank>,
+    /// The tag, where an end gives it.
+    pub tag: Option<i32>,
     /// Its sending.
     pub send: Option<SendEnd<Note>>,
     /// Its receiving.
@@ -137,7 +139,13 @@ impl<Note: Copy> Channel<Note> {
             }
             self.sends.pop_front();
             self.receives.pop_front();
-            sink(Message { from: Some(key.from), to: Some(key.to), send: Some(send), receive });
+            sink(Message {
+                from: Some(key.from),
+                to: Some(key.to),
+                tag: Some(key.tag),
+                send: Some(send),
+                receive,
+            });
         }
     }
 
@@ -197,7 +205,13 @@ impl<Note: Copy + Default> Matcher<Note> {
                 let send = sends.pop_front();
                 let receive = receives.pop_front().and_then(|(_, receive)| receive);
                 if send.is_some() || receive.is_some_and(|receive| receive.end_ns.is_some()) {
-                    sink(Message { from: Some(key.from), to: Some(key.to), send, receive });
+                    sink(Message {
+                        from: Some(key.from),
+                        to: Some(key.to),
+                        tag: Some(key.tag),
+                        send,
+                        receive,
+                    });
                 }
             }
         }
@@ -215,7 +229,13 @@ impl<Note: Copy + Default> Matcher<Note> {
         let send = SendEnd { site: call.site, start_ns: call.start_ns, bytes, request, note };
         let Some(key) = outgoing(rank, action) else {
             let to = action.peer.rank();
-            return sink(Message { from: Some(rank), to, send: Some(send), receive: None });
+            return sink(Message {
+                from: Some(rank),
+                to,
+                tag: action.tag,
+                send: Some(send),
+                receive: None,
+            });
         };
         let channel = self.channels.entry(key).or_default();
         channel.sends.push_back(send);
@@ -287,7 +307,13 @@ impl<Note: Copy + Default> Matcher<Note> {
             channel.drain(key, receiver, sink);
         } else if arrived {
             let from = action.peer.rank();
-            sink(Message { from, to: Some(rank), send: None, receive: Some(receive) });
+            sink(Message {
+                from,
+                to: Some(rank),
+                tag: action.tag,
+                send: None,
+                receive: Some(receive),
+            });
         }
         for key in wildcard.map(|wildcard| wildcard.holds_back).unwrap_or_default() {
             if let Some(channel) = self.channels.get_mut(&key) {

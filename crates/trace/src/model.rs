@@ -31,7 +31,7 @@ impl SiteId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CommId(pub u32);
 
-/// What a site's calls are. All but the first two take no time, and only mark a moment.
+/// What a site's calls are. All but the first three take no time, and only mark a moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SiteKind {
@@ -40,6 +40,10 @@ pub enum SiteKind {
     Mpi,
     /// A function of the C library that works on a file.
     FileIo,
+    /// Time outside MPI in which the thread does no work, by another tool's word.
+    Idle,
+    /// The end of a message that another tool puts in no call.
+    Message,
     /// The program says that an iteration begins, and so ends the one before.
     IterationBegin,
     /// The program says that an iteration ends.
@@ -72,6 +76,8 @@ pub struct Site {
     pub address: Option<Address>,
     /// The place in the source, as far as it is known.
     pub source: Source,
+    /// The class that another tool puts it in, such as "kernel", or nothing.
+    pub category: String,
 }
 
 /// A place in an executable or a shared library.
@@ -131,7 +137,7 @@ impl Peer {
 }
 
 /// What an action does. The numbers are stored in traces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum ActionKind {
     /// A message starts on its way.
@@ -238,8 +244,40 @@ pub struct Process {
     pub init_end_ns: u64,
     /// The start of `MPI_Finalize`, or else the end of what is known of the main thread.
     pub work_end_ns: u64,
+    /// Its last event is no earlier than this.
+    pub last_ns: u64,
     /// How its recording ends.
     pub ending: Ending,
+    /// By number, where another tool describes them.
+    pub threads: Vec<Thread>,
+}
+
+/// What a thread is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadKind {
+    /// It runs on a processor.
+    #[default]
+    Cpu,
+    /// A stream of work on a GPU.
+    Gpu,
+    /// It only holds counters or remarks.
+    Other,
+}
+
+/// A thread of an imported trace.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    /// Its name.
+    pub name: String,
+    /// What it is.
+    pub kind: ThreadKind,
+    /// Whether it is idle outside its regions. Only the main thread has calls that say so.
+    pub works_only_in_regions: bool,
+    /// Whether it takes part in the main thread's parallel regions.
+    pub in_teams: bool,
+    /// Its time outside MPI, file I/O and waits, over the whole trace.
+    pub work_ns: u64,
 }
 
 /// How a process's recording ends.

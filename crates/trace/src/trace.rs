@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use crate::clocks::{Clock, Curve};
 use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use crate::format::events::{self, BlockEntry};
 use crate::{
-    Action, Call, CommId, Communicator, Cursor, Gap, Peer, Process, Rank, Site, SiteId, Source,
+    Action, ActionKind, Call, CommId, Communicator, Counter, Cursor, Gap, Lacks, Origin, Peer,
+    Process, Rank, Site, SiteId, Source,
 };
 
 /// The processes of one MPI job, and a way to their calls.
@@ -23,6 +25,9 @@ pub struct Trace {
     pub(crate) streams: Vec<Streams>,
     pub(crate) sites: Vec<Site>,
     pub(crate) communicators: Vec<Communicator>,
+    pub(crate) counters: Vec<Counter>,
+    pub(crate) frames: Vec<Source>,
+    pub(crate) origin: Option<Origin>,
     pub(crate) clocks: Vec<Clock>,
     pub(crate) clock_error_ns: Option<u64>,
     pub(crate) warnings: Vec<String>,
@@ -34,12 +39,31 @@ pub struct Trace {
 pub(crate) enum Storage {
     File(Arc<PathBuf>),
     Memory(Arc<[u8]>),
+    /// A temporary file, which all threads share.
+    Open(Arc<File>),
+}
+
+/// Reads a file without moving the position that its users share.
+struct SharedFile<'a>(&'a File, u64);
+
+impl io::Read for SharedFile<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(buffer, self.1).inspect(|&bytes| self.1 += bytes as u64)
+    }
+}
+
+impl io::Seek for SharedFile<'_> {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let io::SeekFrom::Start(offset) = to else { return Err(io::ErrorKind::Unsupported.into()) };
+        self.1 = offset;
+        Ok(offset)
+    }
 }
 
 #[derive(Debug)]
 pub(crate) enum Block {
     Stored(Storage, BlockEntry),
-    /// From a live file.
+    /// From a live file, or from a small import.
     Loose(Vec<u8>),
     /// One or more blocks that are known to be missing.
     Lost,
@@ -55,15 +79,28 @@ impl Block {
         let (name, payload) = match storage {
             Storage::File(path) => events::read_block(&mut File::open(&**path).ok()?, entry.offset),
             Storage::Memory(bytes) => events::read_block(&mut io::Cursor::new(bytes), entry.offset),
+            Storage::Open(file) => events::read_block(&mut SharedFile(file, 0), entry.offset),
         }?;
         (name == entry.name).then_some(payload)
     }
+}
+
+/// What the communicators and peers in a process's calls count.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Numbering {
+    /// Its own communicators, and the ranks in those.
+    #[default]
+    Own,
+    /// The trace's communicators from 1, and the job's ranks.
+    Common { ranks: u32, has_partners: bool },
 }
 
 /// One process's blocks, and what its own numbers mean.
 #[derive(Debug, Default)]
 pub(crate) struct Streams {
     pub threads: Vec<Vec<Block>>,
+    pub readings: Vec<Vec<Block>>,
+    pub numbering: Numbering,
     pub clock: usize,
     pub sites: FxHashMap<u32, SiteId>,
     /// The communicator, and which of its groups the peers are in.
@@ -78,13 +115,25 @@ impl Streams {
 
     #[inline]
     pub fn translate(&self, raw: RawAction, communicators: &[Communicator]) -> Action {
-        let comm = self.comms.get(&raw.comm);
-        let member = comm.and_then(|&(id, group)| {
-            *communicators[id.0 as usize].groups[usize::from(group)].get(raw.peer as usize)?
-        });
+        let (comm, member) = match self.numbering {
+            Numbering::Own => {
+                let comm = self.comms.get(&raw.comm);
+                let member = comm.and_then(|&(id, group)| {
+                    *communicators[id.0 as usize].groups[usize::from(group)]
+                        .get(raw.peer as usize)?
+                });
+                (comm.map(|comm| comm.0), member)
+            }
+            Numbering::Common { ranks, has_partners } => {
+                let is_known = (1..=communicators.len()).contains(&(raw.comm as usize))
+                    && (has_partners || raw.kind != ActionKind::Collective);
+                let member = Some(raw.peer as u32).filter(|&rank| rank < ranks);
+                (is_known.then(|| CommId(raw.comm - 1)), member.map(Rank))
+            }
+        };
         Action {
             kind: raw.kind,
-            comm: comm.map(|comm| comm.0),
+            comm,
             peer: match raw.peer {
                 NO_PEER => Peer::None,
                 ANY_PEER => Peer::Any,
@@ -124,6 +173,32 @@ impl Trace {
         &self.communicators
     }
 
+    /// The counters of all processes.
+    pub fn counters(&self) -> &[Counter] {
+        &self.counters
+    }
+
+    /// The places that samples name.
+    pub fn frames(&self) -> &[Source] {
+        &self.frames
+    }
+
+    /// Where it comes from, unless Rankle recorded it.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref()
+    }
+
+    /// What it does not hold.
+    pub fn lacks(&self) -> Lacks {
+        self.origin.as_ref().map(|origin| origin.lacks).unwrap_or_default()
+    }
+
+    /// The number of a rank's threads.
+    pub fn threads(&self, rank: Rank) -> u32 {
+        let described = self.processes[rank.index()].as_ref().map_or(0, |it| it.threads.len());
+        self.streams[rank.index()].threads.len().max(described) as u32
+    }
+
     /// How far two processes' clocks may disagree, if that is known.
     pub fn clock_error_ns(&self) -> Option<u64> {
         self.clock_error_ns
@@ -153,7 +228,12 @@ impl Trace {
 
     /// A cursor at a rank's first call that starts at `start_ns` or later.
     pub fn calls_from(&self, rank: Rank, start_ns: u64) -> Cursor<'_> {
-        Cursor::new(self, rank, start_ns)
+        Cursor::new(self, rank, None, start_ns)
+    }
+
+    /// A cursor at the first call of one thread, which passes over the others.
+    pub fn calls_of_thread(&self, rank: Rank, thread: u32) -> Cursor<'_> {
+        Cursor::new(self, rank, Some(thread), 0)
     }
 
     /// Visits every call: each rank's in order, and the ranks in turns that keep them level, so
@@ -216,7 +296,8 @@ impl Trace {
         let origin_ns = firsts.min().unwrap_or(0);
         for (process, streams) in self.processes.iter_mut().zip(&self.streams) {
             let Some(process) = process else { continue };
-            for ns in [&mut process.first_ns, &mut process.init_end_ns, &mut process.work_end_ns] {
+            let Process { first_ns, init_end_ns, work_end_ns, last_ns, .. } = process;
+            for ns in [first_ns, init_end_ns, work_end_ns, last_ns] {
                 *ns = corrected(streams.clock, *ns).saturating_sub(origin_ns).max(0) as u64;
             }
         }

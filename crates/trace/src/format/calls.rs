@@ -114,7 +114,7 @@ pub struct Encoder {
 }
 
 #[inline(always)]
-fn put(output: &mut impl Output, mut value: u64) {
+pub(super) fn put(output: &mut impl Output, mut value: u64) {
     while value >= 0x80 {
         output.write([value as u8 | 0x80]);
         value >>= 7;
@@ -140,7 +140,7 @@ fn put_times(output: &mut impl Output, gap: u64, span: u64) {
 }
 
 #[inline(always)]
-fn put_signed(output: &mut impl Output, value: i64) {
+pub(super) fn put_signed(output: &mut impl Output, value: i64) {
     put(output, zigzag(value));
 }
 

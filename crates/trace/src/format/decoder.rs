@@ -106,7 +106,7 @@ impl<A> Decoder<A> {
 }
 
 /// What is left of a block.
-struct Bytes<'a>(&'a [u8]);
+pub(super) struct Bytes<'a>(pub &'a [u8]);
 
 impl Bytes<'_> {
     #[cold]
@@ -135,7 +135,7 @@ impl Bytes<'_> {
     }
 
     #[inline(always)]
-    fn number(&mut self) -> Option<u64> {
+    pub fn number(&mut self) -> Option<u64> {
         let mut value = 0;
         for shift in (0..10).map(|at| 7 * at) {
             let byte = self.byte()?;
@@ -147,8 +147,14 @@ impl Bytes<'_> {
         None
     }
 
+    pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (&array, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(array)
+    }
+
     #[inline(always)]
-    fn signed(&mut self) -> Option<i64> {
+    pub fn signed(&mut self) -> Option<i64> {
         self.number().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }
 }

@@ -10,6 +10,7 @@ pub mod definitions;
 pub mod events;
 pub mod frame;
 pub mod live;
+pub(crate) mod readings;
 
 /// The version that this build writes, and the newest that it reads.
 pub const VERSION: u32 = 1;

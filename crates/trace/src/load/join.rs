@@ -95,8 +95,8 @@ impl Joiner {
         for definition in definitions {
             match definition {
                 Definition::Site { id, role, call, address, source } => {
-                    let site =
-                        Site { kind: role, call, address, source: source.unwrap_or_default() };
+                    let source = source.unwrap_or_default();
+                    let site = Site { kind: role, call, address, source, category: String::new() };
                     entry.streams.sites.insert(id, self.intern(site));
                 }
                 Definition::Grid { comm, sides } => self.set_grid(&entry, comm, sides),
@@ -196,6 +196,7 @@ impl Joiner {
             clock.ns(later_ticks).saturating_sub(first_ns)
         });
         let rank = entry.raw.rank as usize;
+        let work_end_ns = clock.ns(work_end_ticks.max(entry.raw.init_end_ticks));
         self.trace.processes[rank] = Some(Process {
             host: identity.host,
             machine: identity.machine,
@@ -207,8 +208,10 @@ impl Joiner {
             core_wait_ns: latest.and_then(|now| now.core_wait_ns),
             first_ns,
             init_end_ns: clock.ns(entry.raw.init_end_ticks),
-            work_end_ns: clock.ns(work_end_ticks.max(entry.raw.init_end_ticks)),
+            work_end_ns,
+            last_ns: work_end_ns,
             ending,
+            threads: Vec::new(),
         });
         entry.streams.threads = entry.raw.threads;
         self.trace.streams[rank] = entry.streams;

@@ -1,0 +1,114 @@
+//! Finds the trace that a path means, and tells its format from its content.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rankle_trace::Trace;
+
+use crate::input::Input;
+use crate::{Error, Options, Progress, paje, paraver};
+
+const FORMATS: &str = "Rankle reads its own run folders, OTF2, Paraver, Pajé, pj_dump's CSV, Chrome JSON, Perfetto, and tables of rank, start, end and name, or of rank, iteration and load";
+
+/// Where a folder holds several, the earlier is its trace, and the later are made from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Format {
+    Paraver,
+    Paje,
+    PajeDump,
+}
+
+impl Format {
+    fn of(input: &Input) -> Option<Self> {
+        let tests: &[(Self, fn(&Input) -> bool)] = &[
+            (Self::Paraver, paraver::is_it),
+            (Self::Paje, paje::is_it),
+            (Self::PajeDump, paje::is_dump),
+        ];
+        tests.iter().find(|(_, is_it)| is_it(input)).map(|(format, _)| *format)
+    }
+
+    fn read(self, input: Input, options: Options) -> Result<Trace, Error> {
+        match self {
+            Self::Paraver => paraver::read(input, options),
+            Self::Paje => paje::read(input, options),
+            Self::PajeDump => paje::read_dump(input, options),
+        }
+    }
+
+    /// Several files of one format, which may be the ranks of one run.
+    fn read_several(
+        self,
+        paths: &[PathBuf],
+        _options: Options,
+        _progress: Progress,
+    ) -> Result<Trace, Error> {
+        Err(several(paths))
+    }
+}
+
+/// The error for files that are not the ranks of one run.
+pub(crate) fn several(paths: &[PathBuf]) -> Error {
+    let names =
+        paths.iter().take(3).filter_map(|path| path.file_name()).map(|it| it.to_string_lossy());
+    let (names, more) =
+        (Vec::from_iter(names).join(", "), if paths.len() > 3 { " and more" } else { "" });
+    Error::new(
+        format!("the folder holds {} traces: {names}{more}", paths.len()),
+        "give the file that you mean",
+    )
+}
+
+pub(crate) fn read_input(input: Input, options: Options) -> Result<Trace, Error> {
+    match Format::of(&input) {
+        Some(format) => format.read(input, options),
+        None if input.head_lines().next().is_none() => {
+            let help = "check that the tool finished writing it, and that it was copied whole";
+            Err(Error::new(format!("{} is empty", input.name), help))
+        }
+        None => {
+            Err(Error::new(format!("{} is in no format that Rankle knows", input.name), FORMATS))
+        }
+    }
+}
+
+pub(crate) fn read_path(path: &Path, options: Options, progress: Progress) -> Result<Trace, Error> {
+    if !path.is_dir() {
+        let main = paraver::main_file_of(path);
+        return read_input(Input::open(main.as_deref().unwrap_or(path), progress)?, options);
+    }
+    match traces_in(path)? {
+        Some((format, paths)) if paths.len() == 1 => {
+            format.read(Input::open(&paths[0], progress)?, options)
+        }
+        Some((format, paths)) => format.read_several(&paths, options, progress),
+        None => Err(Error::new(
+            format!("{} is not a run folder, and holds no trace", path.display()),
+            FORMATS,
+        )),
+    }
+}
+
+/// Whether the folder itself holds another tool's trace.
+pub fn holds_trace(folder: &Path) -> bool {
+    traces_in(folder).is_ok_and(|found| found.is_some())
+}
+
+/// The files of the foremost format, in the order of their names.
+fn traces_in(folder: &Path) -> Result<Option<(Format, Vec<PathBuf>)>, Error> {
+    let entries = fs::read_dir(folder).map_err(|error| Error::unreadable(folder, &error))?;
+    let is_shown = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let files =
+        entries.flatten().filter(is_shown).map(|it| it.path()).filter(|path| path.is_file());
+    let format_of = |path: &Path| Format::of(&Input::open(path, &|_| {}).ok()?);
+    let mut found: Vec<_> = files.filter_map(|path| Some((format_of(&path)?, path))).collect();
+    found.sort();
+    let Some(&(format, _)) = found.first() else { return Ok(None) };
+    found.retain(|it| it.0 == format);
+    // A file may lie beside its compressed copy.
+    let is_copy = |path: &Path| {
+        let is_packed = path.extension().is_some_and(|it| it == "gz" || it == "zst");
+        is_packed && found.binary_search(&(format, path.with_extension(""))).is_ok()
+    };
+    Ok(Some((format, found.iter().map(|it| it.1.clone()).filter(|path| !is_copy(path)).collect())))
+}

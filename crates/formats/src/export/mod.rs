@@ -1,0 +1,57 @@
+//! Writes a trace in another tool's format.
+
+mod lanes;
+mod messages;
+mod output;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use rankle_trace::Trace;
+
+pub(crate) use lanes::{Lane, hosts, lanes};
+pub(crate) use messages::{Transfer, messages, transfers};
+pub(crate) use output::Output;
+pub(crate) use walk::{Edge, Sites, walk};
+
+use crate::{Error, Progress, paje, paraver};
+
+/// Text is gathered up to this size before it is written.
+pub(crate) const TEXT_BYTES: usize = 256 << 10;
+
+/// A format to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// A `.prv` file, with its `.pcf` and `.row`.
+    Paraver,
+    /// One Pajé file.
+    Paje,
+}
+
+/// What an export has made.
+#[derive(Debug, Default)]
+pub struct Written {
+    /// The files or folders, the main one first.
+    pub paths: Vec<PathBuf>,
+    /// What the format could not hold, as sentences.
+    pub notes: Vec<String>,
+}
+
+/// Writes the trace. A file appears whole or not at all.
+pub fn write(
+    trace: &Trace,
+    target: Target,
+    path: &Path,
+    progress: Progress,
+) -> Result<Written, Error> {
+    let written = match target {
+        Target::Paraver => paraver::write(trace, path, progress),
+        Target::Paje => paje::write(trace, path, progress),
+    };
+    written.map_err(|error| {
+        Error::within(error, |error| {
+            let help = "give -o a path in a folder that you can write, with room for the file";
+            Error::new(format!("cannot write {}: {error}", path.display()), help)
+        })
+    })
+}

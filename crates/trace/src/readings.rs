@@ -1,0 +1,83 @@
+//! Counters and samples, which lie beside a thread's calls in blocks of their own.
+
+use crate::clocks::ClockReader;
+use crate::format::readings::ReadingDecoder;
+use crate::trace::Block;
+use crate::{Rank, Trace};
+
+/// An index into [`Trace::counters`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CounterId(pub u32);
+
+/// An index into [`Trace::frames`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FrameId(pub u32);
+
+/// What a counter's values say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum CounterMode {
+    /// How much was counted since the thread's reading before.
+    Increase,
+    /// How much was counted since some start.
+    Total,
+    /// What holds at that moment, such as a temperature.
+    #[default]
+    Level,
+}
+
+/// Something that is measured now and then.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Counter {
+    /// Its name.
+    pub name: String,
+    /// Its unit, or nothing.
+    pub unit: String,
+    /// What its values say.
+    pub mode: CounterMode,
+}
+
+/// What was measured on one thread at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    /// When.
+    pub time_ns: u64,
+    /// The counters that were read. All values are finite.
+    pub values: Vec<(CounterId, f64)>,
+    /// For a sample, where the thread was: the innermost frame first.
+    pub stack: Vec<FrameId>,
+}
+
+/// A position in one thread's readings. Their times never go back.
+pub struct ReadingCursor<'a> {
+    blocks: std::slice::Iter<'a, Block>,
+    decoder: ReadingDecoder,
+    clock: ClockReader<'a>,
+    reading: Reading,
+}
+
+impl Trace {
+    /// A cursor at a thread's first reading.
+    pub fn readings(&self, rank: Rank, thread: u32) -> ReadingCursor<'_> {
+        let streams = &self.streams[rank.index()];
+        ReadingCursor {
+            blocks: streams.readings.get(thread as usize).map_or([].iter(), |it| it.iter()),
+            decoder: ReadingDecoder::default(),
+            clock: self.clocks[streams.clock].reader(),
+            reading: Reading::default(),
+        }
+    }
+}
+
+impl ReadingCursor<'_> {
+    /// The next reading, or `None` after the last.
+    pub fn advance(&mut self) -> Option<&Reading> {
+        loop {
+            let Reading { time_ns, values, stack } = &mut self.reading;
+            if let Some(ticks) = self.decoder.next(values, stack) {
+                *time_ns = self.clock.ns(ticks).max(*time_ns);
+                return Some(&self.reading);
+            }
+            self.decoder = ReadingDecoder::new(self.blocks.next()?.payload().unwrap_or_default());
+        }
+    }
+}
