@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rankle_trace::Trace;
 
 use crate::input::Input;
-use crate::{Error, Options, Progress, paje, paraver};
+use crate::{Error, Options, Progress, paje, paraver, table};
 
 const FORMATS: &str = "Rankle reads its own run folders, OTF2, Paraver, Pajé, pj_dump's CSV, Chrome JSON, Perfetto, and tables of rank, start, end and name, or of rank, iteration and load";
 
@@ -16,6 +16,7 @@ enum Format {
     Paraver,
     Paje,
     PajeDump,
+    Table,
 }
 
 impl Format {
@@ -24,6 +25,8 @@ impl Format {
             (Self::Paraver, paraver::is_it),
             (Self::Paje, paje::is_it),
             (Self::PajeDump, paje::is_dump),
+            // Other formats would pass for a table, so it comes last.
+            (Self::Table, table::is_table),
         ];
         tests.iter().find(|(_, is_it)| is_it(input)).map(|(format, _)| *format)
     }
@@ -33,6 +36,7 @@ impl Format {
             Self::Paraver => paraver::read(input, options),
             Self::Paje => paje::read(input, options),
             Self::PajeDump => paje::read_dump(input, options),
+            Self::Table => table::read(input, options),
         }
     }
 
@@ -40,10 +44,13 @@ impl Format {
     fn read_several(
         self,
         paths: &[PathBuf],
-        _options: Options,
-        _progress: Progress,
+        options: Options,
+        progress: Progress,
     ) -> Result<Trace, Error> {
-        Err(several(paths))
+        match self {
+            Self::Table => table::read_files(paths, options, progress),
+            _ => Err(several(paths)),
+        }
     }
 }
 
@@ -100,7 +107,10 @@ fn traces_in(folder: &Path) -> Result<Option<(Format, Vec<PathBuf>)>, Error> {
     let is_shown = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
     let files =
         entries.flatten().filter(is_shown).map(|it| it.path()).filter(|path| path.is_file());
-    let format_of = |path: &Path| Format::of(&Input::open(path, &|_| {}).ok()?);
+    let format_of = |path: &Path| {
+        let input = Input::open(path, &|_| {}).ok()?;
+        Format::of(&input).filter(|&format| format != Format::Table || table::is_usable(&input))
+    };
     let mut found: Vec<_> = files.filter_map(|path| Some((format_of(&path)?, path))).collect();
     found.sort();
     let Some(&(format, _)) = found.first() else { return Ok(None) };

@@ -16,6 +16,7 @@ mod lines;
 mod paje;
 mod paraver;
 mod sorter;
+mod table;
 mod time;
 
 use std::path::Path;
@@ -26,6 +27,7 @@ pub use detect::holds_trace;
 pub use error::Error;
 pub use export::{Target, Written, write};
 use input::Input;
+pub use table::Table;
 pub use time::TimeUnit;
 
 /// What the user says of a trace.

@@ -14,6 +14,8 @@ pub(crate) struct Line<'a> {
     pub number: u64,
     /// Trimmed, and never empty.
     pub bytes: &'a [u8],
+    /// With the blanks around it, which can be empty cells.
+    pub untrimmed: &'a [u8],
     /// False for a last line without a line end, which may have been cut.
     pub is_ended: bool,
 }
@@ -50,8 +52,14 @@ impl<'a, 'b> Lines<'a, 'b> {
             let ends_pair = std::mem::replace(&mut self.after_return, is_return) && !is_return;
             self.number += u64::from(!(ends_pair && line.is_empty()));
             if !self.buffer[line.clone()].trim_ascii().is_empty() {
-                let bytes = self.buffer[line].trim_ascii();
-                return Ok(Some(Line { number: self.number, bytes, is_ended: end.is_some() }));
+                let untrimmed = &self.buffer[line];
+                let bytes = untrimmed.trim_ascii();
+                return Ok(Some(Line {
+                    number: self.number,
+                    bytes,
+                    untrimmed,
+                    is_ended: end.is_some(),
+                }));
             }
             if end.is_none() {
                 return Ok(None);

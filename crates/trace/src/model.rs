@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// A process, by its rank in `MPI_COMM_WORLD`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Rank(pub u32);
 
 impl Rank {
@@ -14,7 +16,7 @@ impl Rank {
 }
 
 /// An index into [`Trace::sites`](crate::Trace::sites).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SiteId(pub u32);
 
 impl SiteId {
@@ -113,7 +115,8 @@ pub struct Communicator {
 }
 
 /// The other side of an action.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Peer {
     /// There is none, as in a collective without a root.
     #[default]
@@ -166,7 +169,8 @@ pub enum ActionKind {
 }
 
 impl ActionKind {
-    pub(crate) fn from_code(code: u8) -> Option<Self> {
+    /// The kind with this number.
+    pub fn from_code(code: u8) -> Option<Self> {
         use ActionKind::*;
         [Send, PostReceive, Receive, Probe, Collective, OneSided, Read, Write, Complete, Cancel]
             .into_iter()
@@ -220,7 +224,8 @@ pub struct Call {
 }
 
 /// What is known of one process besides its calls.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Process {
     /// Its host's name.
     pub host: String,
@@ -266,7 +271,8 @@ pub enum ThreadKind {
 }
 
 /// A thread of an imported trace.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Thread {
     /// Its name.
     pub name: String,
@@ -281,7 +287,8 @@ pub struct Thread {
 }
 
 /// How a process's recording ends.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// `MPI_Finalize` returned.
     Finished,
@@ -293,7 +300,7 @@ pub enum Ending {
 }
 
 /// Where an unfinished process was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastCall {
     /// The call that it was in, or else the last one that it made.
     pub site: SiteId,

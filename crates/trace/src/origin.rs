@@ -1,7 +1,10 @@
 //! What a trace from another tool is, and what it cannot tell.
 
+use serde::{Deserialize, Serialize};
+
 /// Where an imported trace comes from.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Origin {
     /// The format, such as "paraver".
     pub format: String,
@@ -16,7 +19,8 @@ pub struct Origin {
 }
 
 /// What a trace does not hold. Rankle's own recordings lack none of it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Lacks {
     /// Point-to-point messages.
     pub messages: bool,

@@ -14,7 +14,7 @@ pub(crate) use messages::{Transfer, messages, transfers};
 pub(crate) use output::Output;
 pub(crate) use walk::{Edge, Sites, walk};
 
-use crate::{Error, Progress, paje, paraver};
+use crate::{Error, Progress, Table, paje, paraver, table};
 
 /// Text is gathered up to this size before it is written.
 pub(crate) const TEXT_BYTES: usize = 256 << 10;
@@ -26,6 +26,10 @@ pub enum Target {
     Paraver,
     /// One Pajé file.
     Paje,
+    /// One table as a CSV file.
+    Csv(Table),
+    /// One table as a Parquet file.
+    Parquet(Table),
 }
 
 /// What an export has made.
@@ -47,6 +51,8 @@ pub fn write(
     let written = match target {
         Target::Paraver => paraver::write(trace, path, progress),
         Target::Paje => paje::write(trace, path, progress),
+        Target::Csv(which) => table::write_csv(trace, which, path, progress),
+        Target::Parquet(which) => table::write_parquet(trace, which, path, progress),
     };
     written.map_err(|error| {
         Error::within(error, |error| {

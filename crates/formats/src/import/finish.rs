@@ -195,6 +195,7 @@ impl Import {
             self.problems.merge(rank.problems);
         }
         facts.conclude(&communicators, is_truncated, &mut self.origin);
+        self.origin.lacks.waiting &= !self.knows_waiting;
 
         let mut warnings = self.warnings;
         warnings.extend(self.problems.sentences(self.positions));
@@ -211,6 +212,7 @@ impl Import {
         Ok(Trace::from(Spooled {
             origin: rankle_trace::Origin { duration_ns: extent.1 - extent.0, ..self.origin },
             first_ticks: extent.0,
+            clock_error_ns: None,
             ranks,
             sites,
             communicators,

@@ -100,7 +100,10 @@ pub(crate) struct Import {
     pub warnings: Vec<String>,
     /// Whether the end of the trace is lost.
     pub is_truncated: bool,
-    is_damaged: bool,
+    /// Whether something else is.
+    pub is_damaged: bool,
+    /// Whether it would tell of waiting, so that none means that there was none.
+    pub knows_waiting: bool,
     positions: Positions,
     file: FileName,
     tracks: Vec<Track>,
@@ -121,6 +124,7 @@ impl Import {
             warnings: Vec::new(),
             is_truncated: false,
             is_damaged: false,
+            knows_waiting: false,
             positions,
             file: file.into(),
             tracks: Vec::new(),

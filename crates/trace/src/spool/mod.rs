@@ -116,6 +116,8 @@ pub struct Spooled {
     pub origin: Origin,
     /// The ticks of its first record.
     pub first_ticks: u64,
+    /// How far two processes' clocks may disagree, if that is known.
+    pub clock_error_ns: Option<u64>,
     /// By rank, with `None` for one that is missing.
     pub ranks: Vec<Option<SpooledRank>>,
     /// The first is [`SiteId::UNKNOWN`].
@@ -169,7 +171,7 @@ impl From<Spooled> for Trace {
             counters,
             frames,
             clocks: vec![Clock { base, correction: None }],
-            clock_error_ns: None,
+            clock_error_ns: spooled.clock_error_ns,
             origin: Some(origin),
             warnings,
             damaged,
