@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use rankle_trace::Trace;
+
 use crate::codes::Role;
-use crate::figures::{CallSite, CallTotals, Code, FileIo, Io, Mpi};
+use crate::figures::{CallSite, CallTotals, Code, FileIo, IdleState, Io, Mpi};
 use crate::steps::Subject;
 use crate::tally::{SiteTally, Tally, add};
 use crate::to_s;
@@ -13,11 +15,22 @@ impl SiteTally {
         add(&mut self.count, other.count);
         add(&mut self.time_ns, other.time_ns);
         add(&mut self.bytes, other.bytes);
+        self.lacks_bytes |= other.lacks_bytes;
     }
 
     fn figures(&self, all: &Self) -> CallTotals {
         let time_share = self.time_ns as f64 / all.time_ns.max(1) as f64;
-        CallTotals { count: self.count, time_s: to_s(self.time_ns), bytes: self.bytes, time_share }
+        let bytes = Some(self.bytes).filter(|_| !self.lacks_bytes);
+        CallTotals { count: self.count, time_s: to_s(self.time_ns), bytes, time_share }
+    }
+}
+
+fn lacks_bytes(trace: &Trace, role: Role, sums: &SiteTally) -> bool {
+    let (lacks, has_none) = (trace.lacks(), sums.bytes == 0);
+    match role {
+        Role::Transfer => lacks.messages || lacks.message_sizes || lacks.arrivals && has_none,
+        Role::Collective(_) => lacks.collective_sizes && has_none,
+        _ => role.is_io() && has_none && trace.origin().is_some(),
     }
 }
 
@@ -31,6 +44,8 @@ fn sums<'a>(
     for (site, sums) in (0..).map(rankle_trace::SiteId).zip(&tally.sites) {
         let meaning = subject.codes.of(site);
         if sums.count > 0 && is_wanted(meaning.role) {
+            let sums =
+                &SiteTally { lacks_bytes: lacks_bytes(subject.trace, meaning.role, sums), ..*sums };
             all.merge(sums);
             by_code.entry(&subject.codes.all[meaning.code.index()]).or_default().merge(sums);
         }
@@ -50,7 +65,8 @@ fn call_sites(all: &SiteTally, by_code: &BTreeMap<&Code, SiteTally>) -> Vec<Call
 }
 
 pub(crate) fn mpi(subject: Subject, tally: &Tally) -> (Mpi, Io) {
-    let (all, by_code) = sums(subject, tally, |role| !matches!(role, Role::FileIo | Role::Mark(_)));
+    let (all, by_code) =
+        sums(subject, tally, |role| !matches!(role, Role::FileIo | Role::Idle | Role::Mark(_)));
     let mut by_call: BTreeMap<&str, SiteTally> = BTreeMap::new();
     by_code.iter().for_each(|(code, sums)| by_call.entry(&code.call).or_default().merge(sums));
     let by_rank = subject.trace.processes().iter().zip(&tally.ranks);
@@ -66,10 +82,16 @@ pub(crate) fn mpi(subject: Subject, tally: &Tally) -> (Mpi, Io) {
     let io = Io {
         count: io.count,
         time_s: to_s(io.time_ns.saturating_add(tally.io.wait_ns)),
-        read_bytes: tally.io.read_bytes,
-        written_bytes: tally.io.written_bytes,
+        read_bytes: Some(tally.io.read_bytes),
+        written_bytes: Some(tally.io.written_bytes),
     };
     (mpi, io)
+}
+
+pub(crate) fn idle(subject: Subject, tally: &Tally) -> Vec<IdleState> {
+    let (all, by_code) = sums(subject, tally, |role| role == Role::Idle);
+    let states = call_sites(&all, &by_code).into_iter();
+    states.map(|it| IdleState { name: it.call, time_s: it.totals.time_s }).collect()
 }
 
 pub(crate) fn file_io(subject: Subject, tally: &Tally) -> FileIo {
@@ -77,8 +99,8 @@ pub(crate) fn file_io(subject: Subject, tally: &Tally) -> FileIo {
     let total = Io {
         count: all.count,
         time_s: to_s(all.time_ns),
-        read_bytes: tally.file_io.read_bytes,
-        written_bytes: tally.file_io.written_bytes,
+        read_bytes: Some(tally.file_io.read_bytes),
+        written_bytes: Some(tally.file_io.written_bytes),
     };
     FileIo { total, call_sites: call_sites(&all, &by_code) }
 }

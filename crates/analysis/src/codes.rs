@@ -41,6 +41,7 @@ pub(crate) enum Role {
     MpiIo,
     OtherMpi,
     FileIo,
+    Idle,
     /// Marks a moment, and takes no time.
     Mark(SiteKind),
 }
@@ -80,7 +81,7 @@ impl Role {
     /// Whether its calls follow the program's control flow. How many waits and polls there are
     /// depends on timing.
     pub fn is_landmark(self) -> bool {
-        !matches!(self, Self::Completion | Self::Probe | Self::Mark(_))
+        !matches!(self, Self::Completion | Self::Probe | Self::Idle | Self::Mark(_))
     }
 }
 
@@ -105,6 +106,7 @@ impl Codes {
             let role = match site.kind {
                 SiteKind::Mpi => Role::of_mpi(&site.call),
                 SiteKind::FileIo => Role::FileIo,
+                SiteKind::Idle => Role::Idle,
                 kind => Role::Mark(kind),
             };
             let code = Code { call: site.call.clone(), place: place::of(site) };

@@ -11,7 +11,7 @@ use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
-use crate::{BadWindow, basic_figures, imbalance, summary};
+use crate::{BadWindow, basic_figures, imbalance, summary, unknowns};
 
 const MOST_OF_RUN: f64 = 0.6;
 
@@ -61,7 +61,7 @@ pub(crate) fn figures(
     }
 
     let is_whole = figures.trust.missing_ranks.is_empty();
-    let path = waits.path.filter(|_| is_whole);
+    let path = waits.path.filter(|_| is_whole && unknowns::tells_path(subject.trace));
     let main_loop = MainLoop::find(subject, &survey, notes);
     let parts = Parts::choose(subject.codes, &survey.weights_ns);
     let (main_loop, path) = (main_loop.as_ref(), path.as_ref());
@@ -73,6 +73,7 @@ pub(crate) fn figures(
     }
     figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
     figures.waits = if is_whole { waits.waits } else { Waits::default() };
+    unknowns::clear_waits(subject.trace, &mut figures);
     figures.critical_path = path.map(|path| profile.path.figures(subject, path));
     figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
     let (heat_map, grid) = profile.pictures.figures();
@@ -108,7 +109,7 @@ fn note_limits(figures: &mut Figures, lacks_neighbours: bool) {
     }
     let limits = [
         (
-            figures.ranks == 1,
+            figures.ranks == 1 && !figures.mpi.calls.is_empty(),
             "There is one rank, so there is no imbalance between ranks and nobody to wait for.",
         ),
         (

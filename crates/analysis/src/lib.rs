@@ -16,15 +16,18 @@ mod imbalance;
 mod load;
 mod loops;
 mod messages;
+mod meters;
 mod pattern;
 mod place;
 mod profile;
+mod regions;
 mod steps;
 mod summary;
 mod tally;
 mod timeline;
 mod trust;
 pub mod units;
+mod unknowns;
 mod waits;
 mod window;
 mod workers;
@@ -32,7 +35,7 @@ mod workers;
 use rankle_trace::{Ending, SiteKind, Trace};
 
 use codes::Codes;
-use figures::{Figures, LastCall, Run, SCHEMA};
+use figures::{Figures, Imported, LastCall, Run, SCHEMA};
 use steps::Subject;
 use tally::Tally;
 use window::Spans;
@@ -109,8 +112,16 @@ fn basic_figures(subject: Subject, tally: &Tally) -> Result<(Figures, Spans), Ba
         file_io: calls::file_io(subject, tally),
         trust: trust::figures(trace, tally),
         last_calls: last_calls(trace),
+        notes: trace.origin().map(|origin| origin.notes.clone()).unwrap_or_default(),
+        regions: tally.regions.regions(subject),
+        idle: calls::idle(subject, tally),
+        threads: regions::threads(trace),
+        gpu: tally.regions.gpu(),
         ..Figures::default()
     };
+    (figures.counters, figures.samples) = meters::figures(trace);
+    unknowns::clear_totals(trace, &mut figures);
+    regions::shorten(&mut figures);
     figures.warnings = trust::warnings(trace, tally, &figures);
     Ok((figures, spans))
 }
@@ -118,12 +129,17 @@ fn basic_figures(subject: Subject, tally: &Tally) -> Result<(Figures, Spans), Ba
 fn run(trace: &Trace) -> Run {
     let first = trace.recorded().next().map(|(_, process)| process);
     let mut seen = rustc_hash::FxHashSet::default();
-    let hosts =
-        trace.recorded().map(|(_, process)| &process.host).filter(|host| seen.insert(*host));
+    let hosts = trace
+        .recorded()
+        .map(|(_, process)| &process.host)
+        .filter(|host| !host.is_empty() && seen.insert(*host));
     Run {
         command: first.map(|process| process.command.clone()).unwrap_or_default(),
         mpi_library: first.and_then(|process| process.mpi_library.clone()),
         hosts: hosts.cloned().collect(),
+        imported: trace
+            .origin()
+            .map(|it| Imported { format: it.format.clone(), producer: it.producer.clone() }),
     }
 }
 

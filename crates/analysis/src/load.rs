@@ -13,6 +13,7 @@ pub(crate) fn figures(trace: &Trace, spans: &Spans, tally: &Tally) -> (Load, Eff
         useful_s: vec![None; ranks],
         mpi_s: vec![None; ranks],
         file_io_s: vec![None; ranks],
+        idle_s: vec![None; ranks],
         ..Load::default()
     };
     let run_s = to_s(spans.length_ns());
@@ -24,8 +25,9 @@ pub(crate) fn figures(trace: &Trace, spans: &Spans, tally: &Tally) -> (Load, Eff
     for (rank, process) in trace.recorded() {
         let (span, sums) = (&spans.by_rank[rank.index()], &tally.ranks[rank.index()]);
         let (mpi_ns, file_io_ns) = (sums.mpi_in_span_ns, sums.file_io_in_span_ns);
-        let useful_s =
-            to_s((span.end - span.start).saturating_sub(mpi_ns).saturating_sub(file_io_ns));
+        let others_ns = [mpi_ns, file_io_ns, sums.idle_in_span_ns];
+        let useful_s = to_s(others_ns.into_iter().fold(span.end - span.start, u64::saturating_sub));
+        load.idle_s[rank.index()] = Some(to_s(sums.idle_in_span_ns));
         load.file_io_s[rank.index()] = Some(to_s(file_io_ns));
         (load.useful_s[rank.index()], load.mpi_s[rank.index()]) =
             (Some(useful_s), Some(to_s(mpi_ns)));

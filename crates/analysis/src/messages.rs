@@ -71,12 +71,12 @@ impl MessageTally {
         let cells = self.matrix.iter().enumerate().map(|(at, &Traffic { count, bytes })| {
             let [from, to] =
                 [at / self.side, at % self.side].map(|it| it as u32 * self.ranks_per_cell);
-            MatrixCell { from, to, count, bytes }
+            MatrixCell { from, to, count, bytes: Some(bytes) }
         });
         Messages {
-            count: self.all.count,
-            bytes: self.all.bytes,
-            unmatched: self.unmatched,
+            count: Some(self.all.count),
+            bytes: Some(self.all.bytes),
+            unmatched: Some(self.unmatched),
             sizes: sizes.filter(|class| class.count > 0).collect(),
             matrix: Matrix {
                 ranks_per_cell: self.ranks_per_cell,

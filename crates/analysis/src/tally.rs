@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::codes::Role;
 use crate::messages::MessageTally;
+use crate::regions::RegionTally;
 use crate::steps::{Subject, part_within};
 
 const TIGHT_POLLING_NS: u64 = 5_000;
@@ -16,6 +17,8 @@ pub(crate) struct SiteTally {
     pub count: u64,
     pub time_ns: u64,
     pub bytes: u64,
+    /// Whether the trace does not tell them.
+    pub lacks_bytes: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -27,6 +30,7 @@ pub(crate) struct RankTally {
     /// The part of that in calls which move no data between ranks.
     pub not_transfer_in_span_ns: u64,
     pub file_io_in_span_ns: u64,
+    pub idle_in_span_ns: u64,
     /// With MPI-IO.
     pub all_io_in_span_ns: u64,
     /// In point-to-point messages.
@@ -54,6 +58,7 @@ pub(crate) struct Tally {
     pub io: IoTally,
     pub file_io: IoTally,
     pub messages: MessageTally,
+    pub regions: RegionTally,
     pub gaps: Vec<Gap>,
 }
 
@@ -91,7 +96,7 @@ impl Tally {
     pub fn of(subject: Subject, listener: &mut impl Listener, progress: impl FnMut(f64)) -> Self {
         let Subject { trace, codes, spans } = subject;
         let rank_tally = |process: &Option<rankle_trace::Process>| RankTally {
-            last_ns: process.as_ref().map_or(0, |process| process.work_end_ns),
+            last_ns: process.as_ref().map_or(0, |process| process.last_ns),
             ..RankTally::default()
         };
         let mut tally = Self {
@@ -100,18 +105,22 @@ impl Tally {
             io: IoTally::default(),
             file_io: IoTally::default(),
             messages: MessageTally::new(trace.processes().len()),
+            regions: RegionTally::new(subject),
             gaps: Vec::new(),
         };
         let transfers: Vec<_> = trace.sites().iter().map(|site| moves_data(&site.call)).collect();
         let mut matcher = Matcher::new(trace.processes().len());
         let gaps = trace.visit_levelled(progress, |rank, call, level_ns| {
-            let (role, span) = (codes.of(call.site).role, &spans.by_rank[rank.index()]);
+            let (meaning, span) = (codes.of(call.site), &spans.by_rank[rank.index()]);
+            let role = meaning.role;
+            tally.regions.observe(rank, call, meaning);
             tally.add_time(rank, call, (role, transfers[call.site.index()]), span);
             tally.add_data(rank, call, role);
             let note = listener.call(rank, call, level_ns);
             matcher.observe_noted(rank, call, note, &mut |it| tally.add_message(&it, listener));
         });
         matcher.finish(&mut |message| tally.add_message(&message, listener));
+        tally.regions.finish();
         Self { gaps, ..tally }
     }
 
@@ -133,6 +142,8 @@ impl Tally {
         }
         if role == Role::FileIo {
             add(&mut rank.file_io_in_span_ns, if call.thread == 0 { in_span_ns } else { 0 });
+        } else if role == Role::Idle {
+            add(&mut rank.idle_in_span_ns, if call.thread == 0 { in_span_ns } else { 0 });
         } else if call.thread == 0 {
             if call.count > 1 && (call.end_ns - call.start_ns) / call.count < TIGHT_POLLING_NS {
                 add(&mut rank.tight_polling_ns, call.end_ns - call.start_ns);

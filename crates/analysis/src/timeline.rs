@@ -203,6 +203,7 @@ fn span_kind(role: Role) -> SpanKind {
         Role::Collective(_) => SpanKind::Collective,
         Role::MpiIo | Role::FileIo => SpanKind::FileIo,
         Role::OtherMpi => SpanKind::OtherMpi,
+        Role::Idle => SpanKind::Idle,
         Role::Mark(SiteKind::ParallelBegin) => SpanKind::Parallel,
         Role::Mark(_) => SpanKind::Region,
     }

@@ -79,7 +79,11 @@ fn is_oversubscribed(trace: &Trace) -> Option<bool> {
 pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<String> {
     let (trust, run_s) = (&figures.trust, figures.window.duration_s);
     let mut warnings = Vec::new();
-    if !trust.missing_ranks.is_empty() {
+    let is_imported = trace.origin().is_some();
+    if !trust.missing_ranks.is_empty() && is_imported {
+        let ranks = describe_ranks(&trust.missing_ranks, MAX_RANGES);
+        warnings.push(format!("The trace holds nothing of {ranks}, so there are no efficiencies."));
+    } else if !trust.missing_ranks.is_empty() {
         warnings.push(format!(
             "There is no readable recording of {}, so there are no efficiencies. Unless the files \
              were lost or the job died as it started, a host cannot see the agent or the run folder: \
@@ -104,11 +108,13 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
             "MPI_Finalize did not return on {ranks}: the job ended early or is still running."
         ));
     }
-    if figures.complete && figures.messages.unmatched > 0 {
-        warnings.push(format!(
-            "Only one end was seen of {}: the program never received them, or they passed to or from another job.",
-            counted(figures.messages.unmatched, "message")
-        ));
+    if let Some(unmatched @ 1..) = figures.messages.unmatched.filter(|_| figures.complete) {
+        let why = match is_imported {
+            true => "the trace lacks the other, or the program never received them",
+            false => "the program never received them, or they passed to or from another job",
+        };
+        warnings
+            .push(format!("Only one end was seen of {}: {why}.", counted(unmatched, "message")));
     }
 
     let core_wait =
@@ -124,12 +130,14 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
         warnings.push(format!("Recording took about {} of the run, since the program makes very many calls. Most of that counts as computation.", percent(share)));
     }
     if trust.backward_messages > 0 {
-        warnings.push(format!(
-            "{} still seem to arrive before being sent.",
-            counted(trust.backward_messages, "message")
-        ));
+        let messages = counted(trust.backward_messages, "message");
+        warnings.push(match is_imported {
+ true => format!("{messages} seem to arrive before being sent, so the trace's clocks disagree, and waits may be off by as much. Times within each rank are unaffected."),
+ false => format!("{messages} still seem to arrive before being sent."),
+});
     }
     match trust.clock_error_s {
+        None if is_imported => {}
         None => warnings.push("The hosts did not communicate both ways, so their clocks could not be checked. Times within each rank are unaffected.".into()),
         Some(error_s) if error_s > NOTABLE_CLOCK_SHARE * run_s => warnings.push(format!("The hosts' clocks may differ by up to {}. Times within each rank are unaffected.", seconds(error_s))),
         Some(_) => {}
@@ -141,7 +149,7 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
         ));
     }
     let polling_ns = tally.ranks.iter().map(|rank| rank.tight_polling_ns).max().unwrap_or(0);
-    if to_s(polling_ns) > NOTABLE_SHARE * run_s {
+    if !is_imported && to_s(polling_ns) > NOTABLE_SHARE * run_s {
         warnings.push(format!("A rank polls in tight loops for {}, where work and waiting cannot be told apart. Gaps of under 200 ns between polls count as MPI time, and longer ones as computation.", seconds(to_s(polling_ns).min(figures.duration_s))));
     }
     let others_ns = tally.ranks.iter().map(|rank| rank.other_threads_mpi_ns).max().unwrap_or(0);

@@ -83,6 +83,15 @@ fn three_digits(value: f64) -> String {
     }
 }
 
+/// A counter's value, to three digits, such as 84.8 G or 0.00125.
+pub fn amount(value: f64) -> String {
+    let power = (1..=6).rfind(|&power| value.abs() >= 0.9995 * 1000_f64.powi(power)).unwrap_or(0);
+    let scaled = value / 1000_f64.powi(power);
+    let decimals = (2.0 - scaled.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    let decimals = if scaled.fract() == 0.0 { 0 } else { decimals };
+    format!("{scaled:.decimals$}{}", ["", " k", " M", " G", " T", " P", " E"][power as usize])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -88,6 +88,8 @@ pub(crate) struct Spans {
     cut_ns: Option<u64>,
     /// First to last event, once that is known.
     pub duration_ns: u64,
+    /// Whether the trace holds `MPI_Init`, and `MPI_Finalize`.
+    has_ends: (bool, bool),
 }
 
 impl Spans {
@@ -116,7 +118,16 @@ impl Spans {
         let by_rank =
             trace.processes().iter().map(|it| it.as_ref().map_or(0..0, span_of)).collect();
         let last_known = trace.recorded().map(|(_, process)| process.work_end_ns);
-        Self { choice, by_rank, cut_ns, duration_ns: last_known.max().unwrap_or(0) }
+        let duration_ns =
+            last_known.chain(trace.origin().map(|it| it.duration_ns)).max().unwrap_or(0);
+        let has = |end: &str| {
+            let mut names = trace.sites().iter().map(|site| &site.call);
+            trace.origin().is_none()
+                || names.any(|it| {
+                    CallKind::of(it) == CallKind::Lifetime && it.to_lowercase().contains(end)
+                })
+        };
+        Self { choice, by_rank, cut_ns, duration_ns, has_ends: (has("init"), has("finalize")) }
     }
 
     /// Ends each span with its rank's last event.
@@ -183,11 +194,16 @@ impl Spans {
     pub fn figures(&self) -> Window {
         let (start_s, duration_s) = (to_s(self.start_ns()), to_s(self.length_ns()));
         let description = match (self.choice, self.cut_ns) {
-            (WindowChoice::Mpi, None) => "from MPI_Init to MPI_Finalize".into(),
-            (WindowChoice::Mpi, Some(_)) => "from MPI_Init until the first rank stops".into(),
-            (WindowChoice::Whole, None) => "from the first event to the last".into(),
-            (WindowChoice::Whole, Some(_)) => {
-                "from the first event until the first rank stops".into()
+            (WindowChoice::Mpi | WindowChoice::Whole, cut_ns) => {
+                let ends =
+                    if self.choice == WindowChoice::Mpi { self.has_ends } else { (false, false) };
+                let from = if ends.0 { "MPI_Init" } else { "the first event" };
+                match (cut_ns, ends) {
+                    (Some(_), _) => format!("from {from} until the first rank stops"),
+                    (None, (_, true)) => format!("from {from} to MPI_Finalize"),
+                    (None, (true, false)) => "from MPI_Init to the last event".into(),
+                    (None, (false, false)) => "from the first event to the last".into(),
+                }
             }
             (WindowChoice::Between { .. }, _) => {
                 format!("from {} to {}", seconds(start_s), seconds(start_s + duration_s))

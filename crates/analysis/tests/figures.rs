@@ -48,7 +48,7 @@ fn an_imbalance_is_charged_to_the_heavy_rank() {
     assert_eq!(figures.mpi.time_s, [Some(1.0), Some(0.0)]);
     assert_eq!((figures.load.heaviest.unwrap().rank, figures.load.lightest.unwrap().rank), (1, 0));
     let allreduce = &figures.mpi.calls["MPI_Allreduce"];
-    assert_eq!((allreduce.count, allreduce.bytes, allreduce.time_s), (200, 1600, 1.0));
+    assert_eq!((allreduce.count, allreduce.bytes, allreduce.time_s), (200, Some(1600), 1.0));
     assert!(
         figures.summary[0].contains("rank 1 computes 33.3% more")
             && figures.summary[0].contains("500 ms")
@@ -114,12 +114,15 @@ fn messages_are_counted_by_size_and_pair() {
             .rank(2, |r| r.recv(0, 2047)),
     );
     let messages = figures.messages;
-    assert_eq!((messages.count, messages.bytes, messages.unmatched), (4, 5119, 1));
+    assert_eq!(
+        (messages.count, messages.bytes, messages.unmatched),
+        (Some(4), Some(5119), Some(1))
+    );
     let sizes: Vec<_> =
         messages.sizes.iter().map(|it| (it.min_bytes, it.max_bytes, it.count)).collect();
     assert_eq!(sizes, [(0, 0, 1), (1024, 2047, 2), (2048, 4095, 1)]);
     let cells: Vec<_> = messages.matrix.cells.iter().map(|it| (it.from, it.to, it.bytes)).collect();
-    assert_eq!(cells, [(0, 1, 1024), (0, 2, 4095)]);
+    assert_eq!(cells, [(0, 1, Some(1024)), (0, 2, Some(4095))]);
     assert!(figures.warnings[0].contains("1 message"));
 }
 
@@ -139,10 +142,10 @@ fn a_non_blocking_read_is_charged_to_the_call_that_posted_it() {
         figures(TraceBuilder::new(1).rank(0, |r| {
             r.call("MPI_File_iread", ms(1), read(0)).call("MPI_Wait", ms(3), read(700))
         }));
-    assert_eq!((figures.io.count, figures.io.time_s, figures.io.read_bytes), (1, 0.004, 700));
+    assert_eq!((figures.io.count, figures.io.time_s, figures.io.read_bytes), (1, 0.004, Some(700)));
     assert_eq!(
         (figures.mpi.calls["MPI_File_iread"].bytes, figures.mpi.calls["MPI_Wait"].bytes),
-        (700, 0)
+        (Some(700), Some(0))
     );
 }
 
@@ -163,7 +166,10 @@ fn file_io_is_neither_computation_nor_mpi() {
     let figures = figures(TraceBuilder::new(1).rank(0, |r| r.compute(ms(6)).write_file(ms(4), 99)));
     let load = &figures.load;
     assert_eq!([load.useful_s[0], load.mpi_s[0], load.file_io_s[0]], [0.006, 0.0, 0.004].map(Some));
-    assert_eq!((figures.file_io.total.written_bytes, figures.io.written_bytes), (99, 0));
+    assert_eq!(
+        (figures.file_io.total.written_bytes, figures.io.written_bytes),
+        (Some(99), Some(0))
+    );
     assert_eq!(Vec::from_iter(figures.mpi.calls.keys()), ["MPI_Finalize", "MPI_Init"]);
 }
 

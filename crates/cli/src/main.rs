@@ -24,6 +24,8 @@ Examples:
   rankle record -- mpirun -n 4 ./app     record a job and print its verdict
   srun rankle record -o run -- ./app     the same inside a launcher; then:
   rankle report run                      print the verdict of a recorded run
+  rankle report trace.prv                the same for another tool's trace
+  rankle export run --to otf2 -o otf2/   hand a run to another tool
   rankle diff before after               say what changed between two runs
   rankle checkpoint save store restart/  keep a version of restart files
   rankle demo                            try it on an earthquake simulation";
@@ -41,6 +43,7 @@ enum Command {
     Record(commands::record::Record),
     Report(commands::report::Report),
     Diff(commands::diff::Diff),
+    Export(commands::export::Export),
     Bench(commands::bench::Bench),
     Checkpoint(commands::checkpoint::Checkpoint),
     Flags(commands::flags::Flags),
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Record(record) => record.run(),
         Command::Report(report) => report.run(),
         Command::Diff(diff) => diff.run(),
+        Command::Export(export) => export.run(),
         Command::Bench(bench) => bench.run(),
         Command::Checkpoint(checkpoint) => checkpoint.run(),
         Command::Flags(flags) => flags.run(),

@@ -1,78 +1,66 @@
-//! From a run folder to its figures and its page.
+//! From a trace to its figures and its page.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use rankle_analysis::figures::Figures;
 use rankle_analysis::{BadWindow, WindowChoice, analyse, totals};
-use rankle_trace::folder::{Cause, RunFolder, replace_file};
-use rankle_trace::{OpenError, Trace, clocks};
+use rankle_open::{Options, TimeUnit};
+use rankle_trace::Trace;
+use rankle_trace::folder::{Cause, replace_file};
 
 use crate::messages::{Problem, problem};
 use crate::progress::Progress;
+
+/// How to read another tool's trace.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Reading {
+    /// The unit of the times in another tool's text file, in place of the one stated or inferred
+    #[arg(long, value_name = "s|ms|us|ns")]
+    time_unit: Option<TimeUnit>,
+}
 
 pub fn nothing_recorded(what: String, why: Cause) -> anyhow::Error {
     Problem { what, cause: Some(why.cause), help: why.help }.into()
 }
 
-fn explain(error: OpenError) -> anyhow::Error {
-    let help = match &error {
-        OpenError::NothingRecorded(_, Some(why)) => {
-            return nothing_recorded(error.to_string(), why.clone());
-        }
-        OpenError::NothingRecorded(_, None) => {
-            "if the job is running, wait until it has passed MPI_Init; otherwise see what `rankle record` said, or run `rankle doctor`"
-        }
-        OpenError::Unreadable { .. } | OpenError::NotARun(_) => {
-            "give the folder that `rankle record` made"
-        }
-        OpenError::NothingIntact(_) => {
-            "copy the run again from where it was recorded, or record again with room on the disk"
-        }
-        OpenError::TooNew(..) => "update Rankle",
-    };
-    problem(error, help)
-}
-
-/// Analyses a run. The first time, that stores its source lines and clock corrections in it.
-pub fn figures(folder: &RunFolder, window: WindowChoice) -> Result<Figures> {
-    read(folder, |trace, progress| analyse(trace, window, progress))
-}
-
-/// As [`figures`], but only the totals.
-pub fn total_figures(folder: &RunFolder, window: WindowChoice) -> Result<Figures> {
-    read(folder, |trace, progress| totals(trace, window, progress))
-}
-
-fn read(
-    folder: &RunFolder,
-    analysis: impl FnOnce(&Trace, &mut dyn FnMut(f64)) -> Result<Figures, BadWindow>,
-) -> Result<Figures> {
-    let mut progress = Progress::start();
-    let mut trace =
-        Trace::open(folder, |done| progress.show("opening the run", done)).map_err(explain)?;
-    rankle_symbols::name_sites(&mut trace, folder, |done| {
-        progress.show("finding source lines", done)
-    });
-    clocks::align(&mut trace, Some(folder), |done| {
-        progress.show("aligning the hosts' clocks", done)
-    });
-    if let [second, ..] = &folder.later_jobs()[..] {
-        let second = second.path().display();
-        trace.warn(format!("The command ran several MPI jobs, and this is the first. The others are run folders from {second} on."));
+impl Reading {
+    pub fn open(self, path: &Path, progress: &Progress) -> Result<Trace> {
+        let options = Options { time_unit: self.time_unit };
+        let opened = rankle_open::open(path, options, &|step, done| progress.show(step, done));
+        Ok(opened.map_err(|rankle_open::Error { what, cause, help }| Problem {
+            what,
+            cause,
+            help,
+        })?)
     }
-    let figures = analysis(&trace, &mut |done| progress.show("reading calls", done));
-    let mut figures = figures.map_err(|error| {
-        problem(error, "count START and END in seconds from the run's first event")
-    })?;
-    // A run that did not finish says so already.
-    if let Some(status) = folder.failure().filter(|_| figures.last_calls.is_empty()) {
-        let warning = format!(
-            "The command ended with status {status}, so the program may not have done all its work."
-        );
-        figures.warnings.insert(0, warning);
+
+    pub fn figures(self, path: &Path, window: WindowChoice) -> Result<Figures> {
+        self.read(path, |trace, progress| analyse(trace, window, progress))
     }
-    Ok(figures)
+
+    /// As [`Self::figures`], but only the totals.
+    pub fn total_figures(self, path: &Path, window: WindowChoice) -> Result<Figures> {
+        self.read(path, |trace, progress| totals(trace, window, progress))
+    }
+
+    fn read(
+        self,
+        path: &Path,
+        analysis: impl FnOnce(&Trace, &dyn Fn(f64)) -> Result<Figures, BadWindow>,
+    ) -> Result<Figures> {
+        let progress = Progress::start();
+        let figures =
+            analysis(&self.open(path, &progress)?, &|done| progress.show("reading calls", done));
+        figures.map_err(|error| {
+            problem(error, "count START and END in seconds from the run's first event")
+        })
+    }
+}
+
+/// The figures of a run that has just been recorded.
+pub fn figures(folder: &rankle_trace::folder::RunFolder) -> Result<Figures> {
+    Reading::default().figures(folder.path(), WindowChoice::Mpi)
 }
 
 pub fn write_page(figures: &Figures, path: &Path) -> Result<()> {

@@ -122,3 +122,21 @@ fn traces_in(folder: &Path) -> Result<Option<(Format, Vec<PathBuf>)>, Error> {
     };
     Ok(Some((format, found.iter().map(|it| it.1.clone()).filter(|path| !is_copy(path)).collect())))
 }
+
+/// Whether reading the trace at `trace` may read this file. Both paths must be canonical.
+pub fn belongs_to(file: &Path, trace: &Path) -> bool {
+    let is_main = |main: &Path| {
+        let beside = paraver::main_file_of(file).is_some_and(|it| it == main);
+        let is_otf2 = main.extension().is_some_and(|it| it == "otf2");
+        let stem = main.with_extension("");
+        file == main
+            || beside
+            || is_otf2 && (file.starts_with(&stem) || file.with_extension("") == stem)
+    };
+    match trace.is_dir() {
+        true => {
+            traces_in(trace).ok().flatten().is_some_and(|(_, all)| all.iter().any(|it| is_main(it)))
+        }
+        false => is_main(&paraver::main_file_of(trace).unwrap_or_else(|| trace.into())),
+    }
+}

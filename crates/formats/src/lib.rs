@@ -23,7 +23,7 @@ use std::path::Path;
 
 use rankle_trace::Trace;
 
-pub use detect::holds_trace;
+pub use detect::{belongs_to, holds_trace};
 pub use error::Error;
 pub use export::{Target, Written, write};
 use input::Input;

@@ -50,7 +50,8 @@ impl From<OpenError> for Error {
 /// The run folder that the path means, unless it means another tool's trace.
 pub fn run_folder(path: &Path) -> Option<RunFolder> {
     let folder = RunFolder::around(path.into());
-    (folder.manifest().is_some() || folder.has_recordings()).then_some(folder)
+    let is_run = folder.manifest().is_some() || folder.cause_of_nothing().is_some();
+    (is_run || folder.has_recordings()).then_some(folder)
 }
 
 /// `progress` hears each step, and the part of it that is done.

@@ -15,6 +15,7 @@ import { matrix } from "./sections/matrix.js";
 import { callSites, functions } from "./sections/mpi-time.js";
 import { openmp } from "./sections/openmp.js";
 import { regions, siteImbalance } from "./sections/parts.js";
+import { counters, idle, regionTimes, samples, threads } from "./sections/profile.js";
 import { sizes } from "./sections/sizes.js";
 import { timeline } from "./sections/timeline.js";
 import { trust } from "./sections/trust.js";
@@ -45,10 +46,15 @@ const SECTIONS = [
   [callSites, "Call sites"],
   [functions],
   [siteImbalance],
-  [regions, "Regions"],
+  [regionTimes, "Regions"],
+  [regions],
+  [idle, "Idle"],
+  [threads, "Threads"],
   [openmp, "OpenMP"],
   [fileIo, "File I/O"],
   [io, "MPI-IO"],
+  [counters, "Counters"],
+  [samples, "Samples"],
   [trust, "Trust"],
 ];
 

@@ -5,6 +5,7 @@
  * @typedef {object} Report
  * @property {Figures} figures
  * @property {Charts} charts
+ * @property {string} title What stands for the program where the trace names none.
  * @property {Stop[]} stops The ranks of an unfinished run, grouped by where they were.
  * @property {{topic: string, text: string, is_doubt: boolean}[]} checks
  */
@@ -28,9 +29,14 @@
  * @property {CriticalPath | null} critical_path
  * @property {OpenMp | null} openmp
  * @property {{calls: Record<string, Totals>, call_sites: CallSite[], total: Totals}} mpi
- * @property {{count: number, bytes: number, sizes: SizeClass[], matrix: Matrix}} messages
+ * @property {Record<"count" | "bytes", number | null> & {sizes: SizeClass[], matrix: Matrix}} messages
  * @property {Io} io
  * @property {Io & {call_sites: CallSite[]}} file_io
+ * @property {Region[]} regions
+ * @property {{name: string, time_s: number}[]} idle
+ * @property {ThreadWork[]} threads
+ * @property {Counter[]} counters
+ * @property {{count: number, functions: (Place & {count: number})[]}} samples
  * @property {{oversubscribed: boolean | null}} trust
  */
 
@@ -39,6 +45,7 @@
  * @property {(number | null)[]} useful_s
  * @property {(number | null)[]} mpi_s
  * @property {(number | null)[]} file_io_s
+ * @property {(number | null)[]} idle_s
  * @property {number | null} mean_useful_s
  * @property {RankLoad | null} heaviest
  * @property {RankLoad | null} lightest
@@ -101,7 +108,7 @@
  */
 
 /**
- * @typedef {Record<"length_s" | "useful_s" | "mpi_s" | "file_io_s" | "hops", number>
+ * @typedef {Record<"length_s" | "useful_s" | "mpi_s" | "file_io_s" | "idle_s" | "hops", number>
  *   & {is_sampled: boolean, rank_s: number[], call_sites: PathSite[]}} CriticalPath
  */
 
@@ -138,7 +145,7 @@
  */
 
 /**
- * @typedef {"point_to_point" | "collective" | "file_io" | "other_mpi" | "region" | "parallel"
+ * @typedef {"point_to_point" | "collective" | "file_io" | "other_mpi" | "idle" | "region" | "parallel"
  * } SpanKind
  */
 
@@ -156,14 +163,18 @@
 /** @typedef {Record<"start_ns" | "duration_ns" | "code", number[]>} Spans */
 /** @typedef {Code & Metrics & Course & {ranks: number, count: number}} Part */
 /** @typedef {Code & {useful_s: number, call_s: number}} PathSite */
-/** @typedef {Record<"count" | "time_s" | "read_bytes" | "written_bytes", number>} Io */
+/** @typedef {Record<"count" | "time_s", number> & Record<`${"read" | "written"}_bytes`, number | null>} Io */
+/** @typedef {{name: string, on_gpu: boolean} & Record<"count" | "time_s" | "self_s", number>} Region */
+/** @typedef {{rank: number, name: string, kind: "cpu" | "gpu", work_s: number}} ThreadWork */
+/** @typedef {{name: string, unit: string | null, readings: number} & Levels} Counter */
+/** @typedef {Record<"total" | "mean" | "min" | "max", number | null>} Levels */
 /** @typedef {{rank: number, host: string, useful_s: number}} RankLoad */
-/** @typedef {{count: number, time_s: number, bytes: number, time_share: number}} Totals */
+/** @typedef {{count: number, time_s: number, bytes: number | null, time_share: number}} Totals */
 /** @typedef {Record<"function" | "source" | "address", string | null>} Place */
 /** @typedef {{call: string} & Place} Code */
 /** @typedef {Code & Totals} CallSite */
 /** @typedef {{min_bytes: number, max_bytes: number, count: number, bytes: number}} SizeClass */
-/** @typedef {{from: number, to: number, count: number, bytes: number}} Cell */
+/** @typedef {{from: number, to: number, count: number, bytes: number | null}} Cell */
 /** @typedef {{ranks_per_cell: number, cells: Cell[]}} Matrix */
 /** @typedef {{ranks: string, state: string, place: Place | null, elapsed: string}} Stop */
 

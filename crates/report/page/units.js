@@ -51,8 +51,19 @@ export function seconds(time_s) {
   return `${time_s === 0 ? 0 : threeDigits(time_s / size)} ${name}`;
 }
 
-/** @param {number} size_bytes */
+/**
+ * A counter's value, such as 84.8 G.
+ * @param {number} value
+ */
+export function amount(value) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(Math.abs(value), 1) / 0.9995) / 3), 6);
+  const prefix = ["", " k", " M", " G", " T", " P", " E"][power];
+  return `${Number((value / 1000 ** power).toPrecision(3))}${prefix}`;
+}
+
+/** @param {number | null} size_bytes */
 export function bytes(size_bytes) {
+  if (size_bytes === null) return UNKNOWN;
   const { name, size } = byteUnit(size_bytes);
   const value = size_bytes / size;
   return `${Number.isInteger(value) ? count(value) : threeDigits(value)} ${name}`;

@@ -68,6 +68,7 @@ fn data(figures: &Figures) -> Value {
     );
     let mut data = json!({
         "figures": figures,
+    "title": names::unnamed_program(&figures.run),
         "stops": Value::from_iter(stops),
         "checks": Value::from_iter(checks),
     });

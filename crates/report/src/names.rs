@@ -59,6 +59,14 @@ fn without_template_arguments(name: &str) -> String {
     short
 }
 
+/// What stands for the program where the trace names none.
+pub(crate) fn unnamed_program(run: &rankle_analysis::figures::Run) -> String {
+    match &run.imported {
+        Some(it) => format!("{} trace", it.producer.as_ref().unwrap_or(&it.format)),
+        None => "unknown program".into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

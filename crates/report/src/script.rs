@@ -40,6 +40,7 @@ const MODULES: &[(&str, &str)] = &modules![
     "sections/findings.js",
     "sections/verdict.js",
     "sections/last-calls.js",
+    "sections/profile.js",
     "sections/efficiency.js",
     "sections/load.js",
     "sections/iterations.js",

@@ -29,8 +29,9 @@ pub(crate) fn checks(figures: &Figures) -> Vec<Check> {
     }
     add("Recording", overhead, false);
 
-    let unmatched = figures.messages.unmatched;
-    add("Matching", counted(unmatched, "unmatched message"), unmatched > 0);
+    if let Some(unmatched) = figures.messages.unmatched {
+        add("Matching", counted(unmatched, "unmatched message"), unmatched > 0);
+    }
 
     let clock = match trust.clock_error_s {
         Some(0.0) => "no clock error".to_owned(),
@@ -62,6 +63,12 @@ pub(crate) fn checks(figures: &Figures) -> Vec<Check> {
     if !trust.missing_ranks.is_empty() {
         let ranks = names::ranks(&trust.missing_ranks, 3);
         add("Ranks", format!("no recording of {ranks}"), true);
+    }
+    if figures.run.imported.is_some() {
+        let has_messages = figures.messages.count > Some(0);
+        checks.retain(|check| check.is_doubt || check.topic == "Matching" && has_messages);
+        let text = "another tool's overhead and clock error are unknown".into();
+        checks.push(Check { topic: "Recording", text, is_doubt: false });
     }
     checks
 }

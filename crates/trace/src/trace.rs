@@ -153,7 +153,7 @@ impl Trace {
     }
 
     /// The processes that were recorded.
-    pub fn recorded(&self) -> impl Iterator<Item = (Rank, &Process)> {
+    pub fn recorded(&self) -> impl Iterator<Item = (Rank, &Process)> + Clone {
         let by_rank = (0..).map(Rank).zip(&self.processes);
         by_rank.filter_map(|(rank, process)| Some((rank, process.as_ref()?)))
     }

@@ -63,6 +63,9 @@ pub(super) fn warnings(before: &[NamedRun], after: &[NamedRun], is_cut: bool) ->
         let [old, new] = [old, new].map(|run| command(run).join(" "));
         warnings.push(format!("The commands differ: \"{old}\" and \"{new}\"."));
     }
+    if old.run.imported != new.run.imported {
+        warnings.push("BEFORE and AFTER come from different tools or formats, whose overheads and call sites differ.".into());
+    }
     if hosts(old) != hosts(new) {
         warnings.push("BEFORE and AFTER ran on different hosts, whose speed may differ.".into());
     }

@@ -54,7 +54,7 @@ fn call_sites_of(run: &Figures) -> Vec<Site> {
             site.is_file_io = is_file_io;
             site.inside_s = call.totals.time_s / ranks;
             site.count = call.totals.count as f64 / ranks;
-            site.bytes = call.totals.bytes as f64 / ranks;
+            site.bytes = call.totals.bytes.unwrap_or(0) as f64 / ranks;
         }
     }
     for cause in &run.waits.causes {

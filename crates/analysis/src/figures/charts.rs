@@ -78,6 +78,8 @@ pub enum SpanKind {
     Collective,
     /// MPI-IO and other file I/O.
     FileIo,
+    /// Idle time outside MPI.
+    Idle,
     /// Any other MPI call.
     OtherMpi,
     /// A named region.

@@ -6,6 +6,7 @@
 
 mod charts;
 mod imbalance;
+mod profile;
 mod threads;
 mod totals;
 mod waits;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use charts::*;
 pub use imbalance::*;
+pub use profile::*;
 pub use threads::*;
 pub use totals::*;
 pub use waits::*;
@@ -67,6 +69,18 @@ pub struct Figures {
     pub io: Io,
     /// Other file I/O over the whole trace.
     pub file_io: FileIo,
+    /// Named regions over the whole trace, the most time of their own first.
+    pub regions: Vec<Region>,
+    /// Idle time over the whole trace, the most first.
+    pub idle: Vec<IdleState>,
+    /// Each thread's work over the whole trace, where another tool tells of several in a rank.
+    pub threads: Vec<ThreadWork>,
+    /// The GPUs, if the trace has any.
+    pub gpu: Option<Gpu>,
+    /// The counters that the trace holds.
+    pub counters: Vec<CounterTotals>,
+    /// The samples that it holds.
+    pub samples: Samples,
     /// How far the figures can be trusted.
     pub trust: Trust,
     /// Where each recorded rank was that did not finish, by rank.
@@ -128,6 +142,9 @@ pub struct Run {
     pub mpi_library: Option<String>,
     /// The distinct host names, in order of their first rank.
     pub hosts: Vec<String>,
+    /// What it was read from, unless Rankle recorded it.
+    #[serde(default)]
+    pub imported: Option<Imported>,
 }
 
 /// The part of the run that the efficiencies describe.
@@ -169,13 +186,16 @@ pub struct Efficiency {
 /// Each rank's main thread within the window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Load {
-    /// Time outside MPI and file I/O, by rank.
+    /// Time outside MPI, file I/O and idle states, by rank.
     pub useful_s: Vec<Option<f64>>,
     /// Time inside MPI, by rank.
     pub mpi_s: Vec<Option<f64>>,
     /// Time in file I/O outside MPI, by rank.
     #[serde(default)]
     pub file_io_s: Vec<Option<f64>>,
+    /// Time in which it is idle outside MPI, by rank. Only other tools' traces tell of any.
+    #[serde(default)]
+    pub idle_s: Vec<Option<f64>>,
     /// The mean of `useful_s`.
     pub mean_useful_s: Option<f64>,
     /// The rank with the most useful time.

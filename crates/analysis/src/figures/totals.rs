@@ -27,7 +27,7 @@ pub struct CallTotals {
     /// The time inside them.
     pub time_s: f64,
     /// The data that they moved.
-    pub bytes: u64,
+    pub bytes: Option<u64>,
     /// Their part of all MPI time.
     pub time_share: f64,
 }
@@ -49,11 +49,11 @@ pub struct CallSite {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Messages {
     /// Messages of which the send, the receive or both were recorded.
-    pub count: u64,
+    pub count: Option<u64>,
     /// Their size in all.
-    pub bytes: u64,
+    pub bytes: Option<u64>,
     /// Those of which only one end was recorded.
-    pub unmatched: u64,
+    pub unmatched: Option<u64>,
     /// The size classes that hold a message, smallest first.
     pub sizes: Vec<SizeClass>,
     /// Who sent to whom.
@@ -92,7 +92,7 @@ pub struct MatrixCell {
     /// The number of messages.
     pub count: u64,
     /// Their size in all.
-    pub bytes: u64,
+    pub bytes: Option<u64>,
 }
 
 /// Reading and writing, summed over ranks and threads.
@@ -103,9 +103,9 @@ pub struct Io {
     /// Time in those calls, and in waits that complete nothing but their requests.
     pub time_s: f64,
     /// Data read.
-    pub read_bytes: u64,
+    pub read_bytes: Option<u64>,
     /// Data written.
-    pub written_bytes: u64,
+    pub written_bytes: Option<u64>,
 }
 
 /// File I/O through the C library, summed over ranks and threads.

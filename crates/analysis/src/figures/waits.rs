@@ -72,6 +72,9 @@ pub struct CriticalPath {
     pub mpi_s: f64,
     /// The other file I/O on it.
     pub file_io_s: f64,
+    /// The part of that in which its rank is idle outside MPI.
+    #[serde(default)]
+    pub idle_s: f64,
     /// How often it passes to another rank.
     pub hops: u64,
     /// Whether it has too many hops to keep, so that all but its length is from a sample.

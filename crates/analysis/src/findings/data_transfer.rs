@@ -8,7 +8,7 @@ use crate::units::{bytes, count, seconds};
 pub(super) const ID: &str = "data-transfer";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let cost_s = case.notable_beyond_cores(case.transfer_s(), COMMON_LOSS_SHARE)?;
+    let cost_s = case.notable_beyond_cores(case.transfer_s()?, COMMON_LOSS_SHARE)?;
     let (site, evidence) = busiest_site(case).filter(|_| small_messages::find(case).is_none())?;
     Some(Finding {
         headline: format!("MPI takes {} beyond all waiting for late ranks.", case.cost_in_words(cost_s)),
@@ -32,8 +32,8 @@ pub(super) fn busiest_site<'a>(case: &Case<'a>) -> Option<(&'a CallSite, String)
         case.figures.mpi.call_sites.iter().filter(|site| crate::tally::moves_data(&site.call));
     let site = sites.max_by(|a, b| own_s(a).total_cmp(&own_s(b)))?;
     let data = match site.totals.bytes {
-        0 => String::new(),
-        size_bytes => format!(" with {}", bytes(size_bytes)),
+        None | Some(0) => String::new(),
+        Some(size_bytes) => format!(" with {}", bytes(size_bytes)),
     };
     if case.is_narrowed {
         return Some((

@@ -22,13 +22,14 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     let sites = mpi_sites.chain(&figures.file_io.call_sites);
     let site = sites.max_by(|a, b| a.totals.time_s.total_cmp(&b.totals.time_s))?;
     let (mpi, other) = (&figures.io, &figures.file_io.total);
+    let sum = |a: Option<u64>, b: Option<u64>| Some(bytes(a?.saturating_add(b?)));
+    let data =
+        sum(mpi.read_bytes, other.read_bytes).zip(sum(mpi.written_bytes, other.written_bytes));
+    let data = data
+        .map_or("use files".into(), |(read, written)| format!("read {read} and write {written},"));
+    let calls = count(mpi.count.saturating_add(other.count));
     let mut evidence = vec![
-        format!(
-            "Over the whole run, the ranks read {} and write {}, in {} calls.",
-            bytes(mpi.read_bytes.saturating_add(other.read_bytes)),
-            bytes(mpi.written_bytes.saturating_add(other.written_bytes)),
-            count(mpi.count.saturating_add(other.count))
-        ),
+        format!("Over the whole run, the ranks {data} in {calls} calls."),
         format!(
             "The most goes to {}{}, with {} in all.",
             site.call,

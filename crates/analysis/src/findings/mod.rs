@@ -158,7 +158,9 @@ impl Case<'_> {
     }
 
     /// The mean rank's time in MPI that is neither waiting nor MPI-IO.
-    fn transfer_s(&self) -> f64 {
+    fn transfer_s(&self) -> Option<f64> {
+        let waits = &self.figures.waits;
+        waits.late_sender_s.and(waits.late_receiver_s).and(waits.collective_s)?;
         let mpi_s: f64 = self.figures.load.mpi_s.iter().flatten().sum();
         let elsewhere =
             self.figures.waits.causes.iter().filter(|it| !moves_data(&it.waits_in.call));
@@ -166,7 +168,7 @@ impl Case<'_> {
             - elsewhere.map(|cause| cause.time_s).sum::<f64>();
         let apart_s: f64 =
             self.ranks.iter().map(|rank| crate::to_s(rank.not_transfer_in_span_ns)).sum();
-        self.per_rank(mpi_s - waited_s - apart_s)
+        Some(self.per_rank(mpi_s - waited_s - apart_s))
     }
 }
 

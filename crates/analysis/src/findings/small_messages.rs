@@ -12,12 +12,12 @@ const SMALL_BYTES: u64 = 1024;
 const MANY_PER_S: f64 = 20_000.0;
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
-    let cost_s = case.notable_beyond_cores(case.transfer_s(), COMMON_LOSS_SHARE)?;
+    let cost_s = case.notable_beyond_cores(case.transfer_s()?, COMMON_LOSS_SHARE)?;
     let messages = &case.figures.messages;
     let small = messages.sizes.iter().filter(|class| class.max_bytes < SMALL_BYTES);
     let small = small.map(|class| class.count).sum::<u64>() as f64;
     let (share, per_s) =
-        (small / messages.count as f64, case.per_rank(small) / case.figures.duration_s);
+        (small / messages.count? as f64, case.per_rank(small) / case.figures.duration_s);
     let (site, evidence) =
         data_transfer::busiest_site(case).filter(|_| share > 0.5 && per_s > MANY_PER_S)?;
     let sizes = format!(

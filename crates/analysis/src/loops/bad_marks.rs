@@ -10,6 +10,10 @@ use crate::units::{counted, ranks_in_words};
 const MAX_REGION_NOTES: usize = 4;
 
 pub(super) fn note(subject: Subject, survey: &Survey, notes: &mut Vec<String>) {
+    // An import has repaired its regions, and warned of that.
+    if subject.trace.origin().is_some() {
+        return;
+    }
     let mut note = |ranks: Vec<u32>, what: &str| {
         if !ranks.is_empty() {
             notes.push(format!("On {}, {what}.", ranks_in_words(&ranks)));

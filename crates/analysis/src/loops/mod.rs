@@ -48,7 +48,15 @@ impl MainLoop {
             .or_else(|| from_region(subject, survey))
             .or_else(|| from_calls(subject, survey));
         let Some(mut found) = found else {
-            notes.push("No main loop was found, since no calls repeat alike on the ranks over much of the run, so there are no figures by iteration. Iteration marks would give them.".into());
+            let why = match subject.trace.origin() {
+                Some(_) => {
+                    "no calls or regions repeat alike on the ranks over much of the run, so there are no figures by iteration"
+                }
+                None => {
+                    "no calls repeat alike on the ranks over much of the run, so there are no figures by iteration. Iteration marks would give them"
+                }
+            };
+            notes.push(format!("No main loop was found, since {why}."));
             return None;
         };
         let unruled = ranks_where(survey, |rank| found.rules[rank.rank.index()].is_none());

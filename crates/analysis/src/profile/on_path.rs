@@ -76,13 +76,15 @@ impl PathSums {
         let mut rank_ns = vec![0; subject.trace.processes().len()];
         path.segments.iter().for_each(|it| add(&mut rank_ns[it.rank.index()], it.weight_ns));
         let length_ns = rank_ns.iter().copied().fold(0, u64::saturating_add);
-        let (mut useful_ns, mut file_io_ns, mut call_sites) = (self.trailing_ns, 0, Vec::new());
+        let (mut useful_ns, mut call_sites) = (self.trailing_ns, Vec::new());
+        let (mut file_io_ns, mut idle_ns) = (0, 0);
         for (code, &[before_ns, call_ns]) in subject.codes.ids().zip(&self.sites_ns) {
             add(&mut useful_ns, before_ns);
-            add(
-                &mut file_io_ns,
-                if subject.codes.role(code) == Role::FileIo { call_ns } else { 0 },
-            );
+            match subject.codes.role(code) {
+                Role::FileIo => add(&mut file_io_ns, call_ns),
+                Role::Idle => add(&mut idle_ns, call_ns),
+                _ => {}
+            }
             if before_ns | call_ns > 0 {
                 let code = subject.codes.code(code);
                 call_sites.push(PathSite {
@@ -97,7 +99,10 @@ impl PathSums {
         CriticalPath {
             length_s: to_s(length_ns),
             useful_s: to_s(useful_ns),
-            mpi_s: to_s(length_ns.saturating_sub(useful_ns).saturating_sub(file_io_ns)),
+            mpi_s: to_s(
+                [useful_ns, file_io_ns, idle_ns].into_iter().fold(length_ns, u64::saturating_sub),
+            ),
+            idle_s: to_s(idle_ns),
             file_io_s: to_s(file_io_ns),
             hops: path.hops,
             is_sampled: path.segments.len() as u64 <= path.hops,

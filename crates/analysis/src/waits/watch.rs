@@ -3,7 +3,7 @@
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use rankle_trace::{ActionKind, Call, Message, Process, Rank};
+use rankle_trace::{ActionKind, Call, Lacks, Message, Process, Rank};
 
 use super::judge::Judge;
 use super::{Arrival, Delay, Entry, Event, Moment, Receiver};
@@ -30,6 +30,9 @@ pub(crate) struct Watch<'scope, 'a> {
     subject: Subject<'a>,
     threads: Vec<MainThread>,
     events: Vec<Event>,
+    /// Whether the trace tells when receives complete, and when they are posted.
+    tells_arrivals: bool,
+    tells_requests: bool,
     judge: JudgeAt<'scope, 'a>,
 }
 
@@ -50,7 +53,9 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
             ..MainThread::default()
         };
         let threads = subject.trace.processes().iter().map(thread).collect();
-        Self { subject, threads, events: Vec::new(), judge }
+        let Lacks { arrivals, requests, .. } = subject.trace.lacks();
+        let (tells_arrivals, tells_requests) = (!arrivals, !requests);
+        Self { subject, threads, events: Vec::new(), tells_arrivals, tells_requests, judge }
     }
 
     /// Takes a rank's next call, before its messages.
@@ -95,7 +100,7 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
         if let (Some(rank), Some(receive)) = (message.to, &message.receive) {
             let sender =
                 Arrival { rank: from, at_ns: send.start_ns, busy_with: send.note.busy_with };
-            if receive.end_ns.is_some() {
+            if receive.end_ns.is_some() && self.tells_arrivals {
                 self.add(Delay::certain(WaitKind::LateSender, rank, receive.end_note, sender));
             }
             let posted = Arrival {
@@ -106,8 +111,8 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
             let Moment { from_ns, busy_with, .. } = receive.end_note;
             let was_away = from_ns > posted.at_ns.max(send.start_ns).saturating_add(AWAY_NS);
             let back = was_away.then_some(Arrival { rank, at_ns: from_ns, busy_with });
-            receiver =
-                (posted.at_ns > send.start_ns || was_away).then_some(Receiver { posted, back });
+            let is_late = posted.at_ns > send.start_ns || was_away;
+            receiver = (is_late && self.tells_requests).then_some(Receiver { posted, back });
         }
         match send.request {
             Some(request) => self.events.push(Event::SendReceived(from, request, receiver)),
@@ -169,7 +174,7 @@ impl MainThread {
         }
         let from_ns = call.start_ns.saturating_sub(self.polling_ns);
         match role {
-            Role::Mark(_) => {}
+            Role::Mark(_) | Role::Idle => {}
             Role::Probe | Role::Completion if role == Role::Probe || call.actions.is_empty() => {
                 self.polling_ns = self.polling_ns.saturating_add(call.busy_ns);
             }

@@ -7,18 +7,19 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use rankle_analysis::WindowChoice;
 use rankle_analysis::diff::{BadRuns, NamedRun, Outcome, compare};
-use rankle_trace::folder::RunFolder;
+use rankle_formats::holds_trace;
+use rankle_open::run_folder;
 
+use crate::CHECK_FAILED;
 use crate::messages::{self, problem};
-use crate::{CHECK_FAILED, reading};
+use crate::reading::{self, Reading};
 
-const SIDE_HELP: &str =
-    "give a run folder, a folder that holds run folders, or a list such as run1,run2,run3";
+const SIDE_HELP: &str = "give a run folder or a trace, a folder that holds such folders, or a list such as run1,run2,run3";
 
 /// Say what changed between two runs, or two sets of repeats
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The baseline: a run folder, a folder of repeats, or a list such as run1,run2,run3
+    /// The baseline: a run folder or a trace, a folder of repeats, or a list such as run1,run2,run3
     before: PathBuf,
     /// The run or the repeats to judge, given in the same way
     after: PathBuf,
@@ -31,14 +32,16 @@ pub struct Diff {
     /// The part of each run to judge, in seconds from its first event
     #[arg(long, value_name = "mpi|whole|START:END", default_value = "mpi")]
     window: WindowChoice,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         // Both are looked up first, since reading a side can take long.
         let (before, after) = (folders(&self.before)?, folders(&self.after)?);
-        let before = read(&before, self.window).context("BEFORE")?;
-        let after = read(&after, self.window).context("AFTER")?;
+        let before = self.read(&before).context("BEFORE")?;
+        let after = self.read(&after).context("AFTER")?;
         let diff = compare(&before, &after, self.window, self.fail_above).map_err(explain)?;
         let outcome = diff.gate.as_ref().map(|gate| (gate.outcome, &gate.reason));
         if self.json {
@@ -56,6 +59,17 @@ impl Diff {
             Some((Outcome::Failed, _)) => ExitCode::from(CHECK_FAILED),
             _ => ExitCode::SUCCESS,
         })
+    }
+
+    fn read(&self, paths: &[PathBuf]) -> Result<Vec<NamedRun>> {
+        let read = |path: &PathBuf| {
+            let mut figures = self.reading.figures(path, self.window)?;
+            // They are most of the memory that a run takes, and only the page needs them.
+            figures.charts = Default::default();
+            let name = reading::shown(path).display().to_string();
+            Ok(NamedRun { name, figures, failure: run_folder(path).and_then(|it| it.failure()) })
+        };
+        paths.iter().map(read).collect()
     }
 }
 
@@ -77,7 +91,7 @@ fn explain(error: BadRuns) -> anyhow::Error {
 }
 
 /// The runs of one side. A path that exists is never split at its commas.
-fn folders(side: &Path) -> Result<Vec<RunFolder>> {
+fn folders(side: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = vec![side];
     if !side.exists() {
         let parts = side.as_os_str().as_bytes().split(|&byte| byte == b',');
@@ -88,9 +102,9 @@ fn folders(side: &Path) -> Result<Vec<RunFolder>> {
     for path in paths {
         for folder in runs_at(path)? {
             // A run that counted twice would make the repeats seem to agree.
-            let real = folder.path().canonicalize()?;
+            let real = folder.canonicalize()?;
             if seen.contains(&real) {
-                let what = format!("{} is given twice on one side", folder.path().display());
+                let what = format!("{} is given twice on one side", folder.display());
                 return Err(problem(what, "give each repeat once"));
             }
             seen.push(real);
@@ -100,32 +114,31 @@ fn folders(side: &Path) -> Result<Vec<RunFolder>> {
     Ok(folders)
 }
 
-fn runs_at(path: &Path) -> Result<Vec<RunFolder>> {
-    let is_run = |folder: &RunFolder| folder.manifest().is_some() || folder.has_recordings();
-    let folder = RunFolder::around(path.into());
-    if is_run(&folder) {
-        return Ok(vec![folder]);
+fn runs_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if let Some(folder) = run_folder(path) {
+        return Ok(vec![folder.path().into()]);
+    }
+    if path.exists() && !path.is_dir() {
+        return Ok(vec![path.into()]);
     }
     let entries = fs::read_dir(path).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let entries = entries
         .map_err(|error| problem(format!("cannot read {}: {error}", path.display()), SIDE_HELP))?;
-    let mut runs = Vec::from_iter(entries.iter().map(|entry| RunFolder::new(entry.path())));
-    runs.retain(is_run);
-    runs.sort_by(|a, b| a.path().cmp(b.path()));
+    let mut folders =
+        Vec::from_iter(entries.iter().map(|entry| entry.path()).filter(|it| it.is_dir()));
+    folders.sort();
+    // A table or an export may lie beside the repeats.
+    let mut runs = Vec::from_iter(folders.iter().filter(|it| run_folder(it).is_some()).cloned());
     if runs.is_empty() {
-        let what = format!("{} is not a run folder, and holds none", path.display());
+        runs = if holds_trace(path) {
+            vec![path.into()]
+        } else {
+            folders.into_iter().filter(|it| holds_trace(it)).collect()
+        };
+    }
+    if runs.is_empty() {
+        let what = format!("{} is not a run folder, and holds none and no trace", path.display());
         return Err(problem(what, SIDE_HELP));
     }
     Ok(runs)
-}
-
-fn read(folders: &[RunFolder], window: WindowChoice) -> Result<Vec<NamedRun>> {
-    let read = |folder: &RunFolder| {
-        let mut figures = reading::figures(folder, window)?;
-        // They are most of the memory that a run takes, and only the page needs them.
-        figures.charts = Default::default();
-        let name = reading::shown(folder.path()).display().to_string();
-        Ok(NamedRun { name, figures, failure: folder.failure() })
-    };
-    folders.iter().map(read).collect()
 }

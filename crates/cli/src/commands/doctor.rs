@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use rankle_analysis::WindowChoice;
 use rankle_analysis::units::bytes;
 use rankle_launch::agent;
 use rankle_report::plain_text;
@@ -149,7 +148,7 @@ fn try_recording(agent: &Path, scratch: &Path) -> Result<Finding> {
                 .into();
         return Err(Problem { what, cause, help }.into());
     }
-    let figures = reading::figures(&folder, WindowChoice::Mpi)?;
+    let figures = reading::figures(&folder)?;
     let library = figures.run.mpi_library.unwrap_or("this MPI".into());
     Ok(match figures.mpi.call_sites.iter().all(|site| site.place.source.is_some()) {
         true => Finding::Good(format!(

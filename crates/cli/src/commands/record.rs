@@ -6,7 +6,6 @@ use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Result;
-use rankle_analysis::WindowChoice;
 use rankle_launch::{FolderError, Job, Outcome, Role, agent, prepare_folder};
 use rankle_trace::folder::RunFolder;
 
@@ -127,10 +126,10 @@ pub fn verdict(job: &Job, folder: &RunFolder, status: ExitStatus) -> Result<Stri
 
     for later in folder.later_jobs() {
         // Now, while its binaries are at hand. `rankle report` will tell of any trouble.
-        let figures = reading::figures(&later, WindowChoice::Mpi);
+        let figures = reading::figures(&later);
         let _ = figures.and_then(|figures| reading::write_page(&figures, &later.page_path()));
     }
-    let figures = match reading::figures(folder, WindowChoice::Mpi) {
+    let figures = match reading::figures(folder) {
         Err(_) if has_warned => return Ok(String::new()),
         figures => figures?,
     };

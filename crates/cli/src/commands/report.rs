@@ -3,14 +3,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use rankle_analysis::WindowChoice;
-use rankle_trace::folder::RunFolder;
 
-use crate::{messages, reading};
+use crate::messages;
+use crate::reading::{self, Reading};
 
-/// Say where a recorded run's time went
+/// Say where a run's time went
 #[derive(clap::Args)]
 pub struct Report {
-    /// The run folder
+    /// A run folder, or another tool's trace: its main file or the folder around it
     trace: PathBuf,
     /// Print all figures as one JSON object
     #[arg(long)]
@@ -24,26 +24,31 @@ pub struct Report {
     /// Give only the totals, sooner: no iterations, waits, threads, findings or page
     #[arg(long, conflicts_with = "html")]
     totals: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
-        let folder = RunFolder::around(self.trace);
-        let read = if self.totals { reading::total_figures } else { reading::figures };
-        let figures = read(&folder, self.window)?;
+        let read = if self.totals { Reading::total_figures } else { Reading::figures };
+        let figures = read(self.reading, &self.trace, self.window)?;
         if let Some(path) = &self.html {
             reading::write_page(&figures, path)?;
         }
-        // A run that was recorded inside its launcher, or is still going, has no final page yet.
-        let own_page = folder.page_path();
-        if self.window == WindowChoice::Mpi && !self.totals && folder.page_is_stale() {
-            match reading::write_page(&figures, &own_page) {
-                Ok(()) => messages::note(&format!("the report page is {}", own_page.display())),
-                Err(error) => messages::warning(&format!("{error:#}. Use --html FILE.")),
+        if let Some(folder) = rankle_open::run_folder(&self.trace) {
+            // A run that was recorded inside its launcher, or is still going, has no final page yet.
+            let own_page = folder.page_path();
+            if self.window == WindowChoice::Mpi && !self.totals && folder.page_is_stale() {
+                match reading::write_page(&figures, &own_page) {
+                    Ok(()) => messages::note(&format!("the report page is {}", own_page.display())),
+                    Err(error) => messages::warning(&format!("{error:#}. Use --html FILE.")),
+                }
             }
-        }
-        if figures.complete {
-            folder.take_warning_token();
+            if figures.complete {
+                folder.take_warning_token();
+            }
+        } else if self.html.is_none() && !self.json && !self.totals {
+            messages::note("for the report page with its charts, add --html FILE");
         }
 
         if self.json {

@@ -7,11 +7,11 @@ use rankle_trace::{Action, ActionKind, SiteKind, ThreadKind, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::extrae::*;
-use super::side_files::{stem, with_ending};
+use super::side_files::{main_file_of, stem, with_ending};
 use super::write_labels::{Numbering, Numbers, counter_type, one_line};
 use crate::export::{self, Edge, Lane, Output, Sites, Transfer, Written};
 use crate::sorter::Sorter;
-use crate::{Progress, labels};
+use crate::{Error, Progress, labels};
 
 /// A rank and its lane.
 type Object = (u32, u32);
@@ -46,6 +46,11 @@ struct Writer<'a> {
 }
 
 pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Result<Written> {
+    let [pcf, row_path] = [".pcf", ".row"].map(|ending| with_ending(&stem(path, &["prv"]), ending));
+    if let Some(other) = main_file_of(&pcf).filter(|other| other != path) {
+        let what = format!("{} would lose its .pcf and .row", other.display());
+        return Err(Error::new(what, "give -o another name").into());
+    }
     let mut output = Output::create(path)?;
     let (sites, ranks) = (&Sites::new(trace), trace.processes().len());
     let numbering = Numbering::new(trace, sites);
@@ -78,8 +83,8 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         progress(0.6 + 0.4 * time_ns as f64 / writer.end_ns.max(1) as f64)
     })?;
     let mut paths = Vec::new();
-    for (ending, text) in [(".pcf", writer.numbering.pcf(trace)), (".row", row(&hosts, &lanes))] {
-        let mut side = Output::create(&with_ending(&stem(path, &["prv"]), ending))?;
+    for (path, text) in [(pcf, writer.numbering.pcf(trace)), (row_path, row(&hosts, &lanes))] {
+        let mut side = Output::create(&path)?;
         side.write_all(text.as_bytes())?;
         paths.push(side.finish()?);
     }

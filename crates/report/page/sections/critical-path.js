@@ -43,6 +43,7 @@ export function criticalPath({ figures }) {
       part("Computation", path.useful_s),
       part("MPI", path.mpi_s),
       part("File I/O", path.file_io_s),
+      ...(path.idle_s > 0 ? [part("Idle", path.idle_s)] : []),
     ]),
     pair(
       chart("critical-path", "Critical path by rank", bars).element,

@@ -24,7 +24,8 @@ const MIN_COLUMN_PX = 4;
  * @property {number} least_s Of useful time.
  * @property {number} most_s Of useful time.
  * @property {number} busy_s The most useful and file I/O time together.
- * @property {number} total_s The most of all three together.
+ * @property {number} active_s The same with MPI time.
+ * @property {number} total_s The same with idle time too.
  */
 
 /**
@@ -32,11 +33,11 @@ const MIN_COLUMN_PX = 4;
  * @param {number} ranksPerBar
  * @returns {Bar[]}
  */
-function toBars({ useful_s, mpi_s, file_io_s }, ranksPerBar) {
+function toBars({ useful_s, mpi_s, file_io_s, idle_s }, ranksPerBar) {
   return Array.from({ length: Math.ceil(useful_s.length / ranksPerBar) }, (_, index) => {
     const first = index * ranksPerBar;
     const last = Math.min(first + ranksPerBar, useful_s.length) - 1;
-    const times = { least_s: 0, most_s: 0, busy_s: 0, total_s: 0 };
+    const times = { least_s: 0, most_s: 0, busy_s: 0, active_s: 0, total_s: 0 };
     const bar = { first, last, recorded: 0, heaviest: first, ...times };
     for (let rank = first; rank <= last; rank++) {
       const time_s = useful_s[rank];
@@ -45,7 +46,9 @@ function toBars({ useful_s, mpi_s, file_io_s }, ranksPerBar) {
       if (time_s > bar.most_s) [bar.most_s, bar.heaviest] = [time_s, rank];
       const busy_s = time_s + (file_io_s[rank] ?? 0);
       bar.busy_s = Math.max(bar.busy_s, busy_s);
-      bar.total_s = Math.max(bar.total_s, busy_s + (mpi_s[rank] ?? 0));
+      const active_s = busy_s + (mpi_s[rank] ?? 0);
+      bar.active_s = Math.max(bar.active_s, active_s);
+      bar.total_s = Math.max(bar.total_s, active_s + (idle_s[rank] ?? 0));
     }
     return bar;
   });
@@ -55,12 +58,13 @@ function toBars({ useful_s, mpi_s, file_io_s }, ranksPerBar) {
  * @param {Bar} bar
  * @returns {{series: string, from_s: number, to_s: number}[]}
  */
-function segments({ least_s, most_s, busy_s, total_s }) {
+function segments({ least_s, most_s, busy_s, active_s, total_s }) {
   return [
     { series: "useful", from_s: 0, to_s: least_s },
     { series: "spread", from_s: least_s, to_s: most_s },
     { series: "file_io", from_s: most_s, to_s: busy_s },
-    { series: "mpi", from_s: busy_s, to_s: total_s },
+    { series: "mpi", from_s: busy_s, to_s: active_s },
+    { series: "idle", from_s: active_s, to_s: total_s },
   ].filter(({ from_s, to_s }) => to_s > from_s);
 }
 
@@ -74,7 +78,8 @@ function describe({ first, last, recorded, heaviest, least_s, most_s }, load) {
   if (first === last) {
     const files = load.file_io_s[first] ? [`in file I/O ${seconds(load.file_io_s[first])}`] : [];
     const mpi = `in MPI ${seconds(load.mpi_s[first] ?? null)}`;
-    return [title, `useful ${seconds(most_s)}`, ...files, mpi];
+    const idle = load.idle_s[first] ? [`idle ${seconds(load.idle_s[first])}`] : [];
+    return [title, `useful ${seconds(most_s)}`, ...files, mpi, ...idle];
   }
   const missing = last - first + 1 - recorded;
   return [
@@ -104,7 +109,9 @@ function keys(load, isShared) {
   const entries = [["useful", "useful"]];
   if (isShared) entries.push(["spread", "least to most in a column"]);
   if (load.file_io_s.some(Boolean)) entries.push(["file_io", "file I/O"]);
-  entries.push(["mpi", "in MPI"], ["mean", `mean useful, ${seconds(load.mean_useful_s)}`, "line"]);
+  entries.push(["mpi", "in MPI"]);
+  if (load.idle_s.some(Boolean)) entries.push(["idle", "idle"]);
+  entries.push(["mean", `mean useful, ${seconds(load.mean_useful_s)}`, "line"]);
   return entries;
 }
 

@@ -18,13 +18,14 @@ function matrixChart({ cells, ranks_per_cell: perCell }, ranks) {
     byRanks.get((row * ranks + column) * perCell);
   const group = (/** @type {number} */ at) =>
     rankRange(at * perCell, Math.min((at + 1) * perCell, ranks) - 1);
+  const hasSizes = cells.every((cell) => cell.bytes !== null);
   /** @type {"bytes" | "count"} */
-  let measure = "bytes";
+  let measure = hasSizes ? "bytes" : "count";
 
   /** @param {number} width */
   function draw(width) {
     const [format, title] = measure === "bytes" ? [bytes, "data"] : [count, "messages"];
-    const values = cells.map((cell) => cell[measure]);
+    const values = cells.map((cell) => cell[measure] ?? 0);
     /** @type {import("../charts/cells.js").Cells} */
     const map = {
       across: { title: "receiving rank", count: ranks, perCell },
@@ -50,12 +51,13 @@ function matrixChart({ cells, ranks_per_cell: perCell }, ranks) {
     measure = chosen;
     it.redraw();
   });
-  const it = chart("matrix", "Traffic by pair of ranks", draw, buttons);
+  const it = chart("matrix", "Traffic by pair of ranks", draw, hasSizes ? buttons : undefined);
   return it.element;
 }
 
 /** @param {Report} report */
 export function matrix({ figures: { messages, ranks } }) {
+  if (messages.count === null) return null;
   const { cells, ranks_per_cell } = messages.matrix;
   const grouping = ranks_per_cell > 1 ? `, ${count(ranks_per_cell)} ranks to a cell` : "";
   return section(

@@ -36,7 +36,7 @@ function totalColumns(whole, series) {
       title: "Data",
       kind: "number",
       key: (row) => row.bytes,
-      cell: (row) => (row.bytes > 0 ? bytes(row.bytes) : "–"),
+      cell: (row) => (row.bytes === 0 ? "–" : bytes(row.bytes)),
     },
   ];
 }
@@ -74,7 +74,7 @@ export function functions({ figures: { mpi } }) {
 export function callSites({ figures }) {
   const sites = figures.mpi.call_sites;
   const columns = siteColumns("MPI function", "MPI", "mpi");
-  const hint = sites.some((site) => site.source === null)
+  const hint = sites.some((site) => site.address !== null)
     ? " Build with -g to see lines in place of addresses."
     : "";
   return section(

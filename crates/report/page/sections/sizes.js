@@ -78,6 +78,7 @@ function histogram(classes, measure, width) {
 
 /** @param {Report} report */
 export function sizes({ figures: { messages } }) {
+  if (messages.count === null || messages.bytes === null) return null;
   const note = `Point-to-point: ${count(messages.count)}, with ${bytes(messages.bytes)} in all.`;
   if (messages.sizes.length === 0) {
     return section(

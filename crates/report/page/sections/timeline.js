@@ -29,6 +29,7 @@ const KINDS = [
   ["collective", "collective"],
   ["file_io", "file I/O"],
   ["other_mpi", "other MPI"],
+  ["idle", "idle"],
   ["region", "named region"],
   ["parallel", "parallel region"],
 ];

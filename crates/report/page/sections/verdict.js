@@ -7,8 +7,8 @@ import { finding } from "./findings.js";
 /** @import { RankLoad, Report } from "../types.js" */
 
 /** @param {Report} report */
-export function masthead({ figures: { run, ranks } }) {
-  const [program = "unknown program", ...options] = run.command;
+export function masthead({ figures: { run, ranks }, title }) {
+  const [program = title, ...options] = run.command;
   const facts = [counted(ranks, "rank")];
   if (run.hosts.length === 1) facts.push(run.hosts[0]);
   if (run.hosts.length > 1) facts.push(counted(run.hosts.length, "host"));
@@ -30,7 +30,7 @@ export function masthead({ figures: { run, ranks } }) {
  */
 function rankTile(label, load) {
   if (load === null) return [label, UNKNOWN];
-  return [label, seconds(load.useful_s), `of useful time\nrank ${load.rank} on ${load.host}`];
+  return [label, seconds(load.useful_s), `of useful time\nrank ${load.rank} ${load.host && `on ${load.host}`}`];
 }
 
 /** @param {Report} report */

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rankle_analysis::figures::{Figures, Io, Matrix, SizeClass};
+use rankle_analysis::figures::{Figures, Io, Matrix, MatrixCell, SizeClass};
 
 use super::screen::{LABEL_COLUMNS, PLAIN, Screen};
 use rankle_analysis::units::{bytes, count, counted, seconds};
@@ -12,16 +12,19 @@ const MAX_PAIRS: usize = 3;
 
 pub(super) fn messages(screen: &mut Screen, figures: &Figures, grid_ranks: u32) {
     let messages = &figures.messages;
-    if messages.count == 0 {
-        screen.field("Messages", &["none point-to-point".to_owned()], "");
-        return;
-    }
+    let Some(number @ 1..) = messages.count else {
+        let text =
+            if messages.count.is_some() { "none point-to-point" } else { "not in the trace" };
+        return screen.field("Messages", &[text.to_owned()], "");
+    };
     let totals = [
-        format!("{} point-to-point", count(messages.count)),
-        format!("{} in all", bytes(messages.bytes)),
+        format!("{} point-to-point", count(number)),
+        messages.bytes.map_or("sizes unknown".into(), |it| format!("{} in all", bytes(it))),
     ];
     screen.field("Messages", &totals, ", ");
-    screen.field("Sizes", &commonest(&messages.sizes), ", ");
+    if !messages.sizes.is_empty() {
+        screen.field("Sizes", &commonest(&messages.sizes), ", ");
+    }
     if figures.ranks <= grid_ranks {
         grid(screen, &messages.matrix, figures.ranks);
     } else {
@@ -31,11 +34,9 @@ pub(super) fn messages(screen: &mut Screen, figures: &Figures, grid_ranks: u32) 
 
 pub(super) fn io(screen: &mut Screen, label: &str, io: &Io) {
     if io.count > 0 {
-        let phrases = [
-            format!("{} in {}", seconds(io.time_s), counted(io.count, "call")),
-            format!("{} read", bytes(io.read_bytes)),
-            format!("{} written", bytes(io.written_bytes)),
-        ];
+        let mut phrases = vec![format!("{} in {}", seconds(io.time_s), counted(io.count, "call"))];
+        phrases.extend(io.read_bytes.map(|it| format!("{} read", bytes(it))));
+        phrases.extend(io.written_bytes.map(|it| format!("{} written", bytes(it))));
         screen.field(label, &phrases, ", ");
     }
 }
@@ -68,6 +69,11 @@ fn size_range(class: &SizeClass) -> String {
     }
 }
 
+/// The data, or else the number of messages.
+fn traffic(cell: &MatrixCell) -> String {
+    cell.bytes.map_or_else(|| count(cell.count), bytes)
+}
+
 fn grid(screen: &mut Screen, matrix: &Matrix, ranks: u32) {
     let row = |cell: &dyn Fn(u32) -> String| -> String {
         (0..ranks).map(|to| format!("{:>10}", cell(to))).collect()
@@ -78,7 +84,7 @@ fn grid(screen: &mut Screen, matrix: &Matrix, ranks: u32) {
         let cells = row(&|to| {
             let mut cells = matrix.cells.iter();
             let cell = cells.find(|cell| (cell.from, cell.to) == (from, to));
-            cell.map_or_else(|| "-".to_owned(), |cell| bytes(cell.bytes))
+            cell.map_or_else(|| "-".to_owned(), traffic)
         });
         screen.line(PLAIN, &format!("{:LABEL_COLUMNS$}from {from}{cells}", ""));
     }
@@ -96,6 +102,6 @@ fn heaviest_pairs(matrix: &Matrix, ranks: u32) -> Vec<String> {
     cells.sort_by_key(|cell| Reverse((cell.bytes, cell.count)));
     let shown = cells.iter().take(MAX_PAIRS);
     shown
-        .map(|cell| format!("{} → {} ({})", group(cell.from), group(cell.to), bytes(cell.bytes)))
+        .map(|cell| format!("{} → {} ({})", group(cell.from), group(cell.to), traffic(cell)))
         .collect()
 }

@@ -5,6 +5,7 @@ mod diff;
 mod messages;
 mod mpi_time;
 mod overview;
+mod profile;
 mod screen;
 
 use rankle_analysis::figures::Figures;
@@ -56,11 +57,25 @@ pub fn terminal(figures: &Figures, width: usize) -> String {
         overview::efficiency(&mut screen, figures);
         causes::iterations(&mut screen, figures);
         causes::waits(&mut screen, figures);
-        mpi_time::functions(&mut screen, &figures.mpi, detail.rows);
-        mpi_time::call_sites(&mut screen, &figures.mpi, detail.rows);
-        messages::messages(&mut screen, figures, detail.grid_ranks);
+        let is_imported = figures.run.imported.is_some();
+        let (has_mpi, has_places) = (
+            !figures.mpi.calls.is_empty(),
+            figures.mpi.call_sites.iter().any(|it| it.place != Default::default()),
+        );
+        if has_mpi || !is_imported {
+            mpi_time::functions(&mut screen, &figures.mpi, detail.rows);
+        }
+        if has_places || !is_imported {
+            mpi_time::call_sites(&mut screen, &figures.mpi, detail.rows);
+        }
+        profile::regions(&mut screen, figures, detail.rows);
+        screen.gap();
+        if has_mpi || !is_imported || figures.messages.count > Some(0) {
+            messages::messages(&mut screen, figures, detail.grid_ranks);
+        }
         messages::io(&mut screen, "MPI-IO", &figures.io);
         messages::io(&mut screen, "File I/O", &figures.file_io.total);
+        profile::others(&mut screen, figures);
         overview::trust(&mut screen, figures);
         overview::remarks(&mut screen, figures, detail.warnings);
         text = screen.finish();

@@ -5,7 +5,7 @@ use rankle_analysis::figures::{CallTotals, Mpi};
 use super::screen::{BOLD, PLAIN, Screen, padded};
 use crate::names;
 use crate::text::{plain_text, width};
-use rankle_analysis::units::{bytes, count, percent, seconds};
+use rankle_analysis::units::{UNKNOWN, bytes, count, percent, seconds};
 
 /// Fits all but a few of MPI's function names.
 const MAX_CALL_COLUMNS: usize = 24;
@@ -20,8 +20,9 @@ pub(super) fn functions(screen: &mut Screen, mpi: &Mpi, limit: usize) {
     calls.sort_by(|a, b| b.1.time_s.total_cmp(&a.1.time_s));
     let rows = calls.iter().take(limit).map(|(name, totals)| {
         let data = match totals.bytes {
-            0 => "-".to_owned(),
-            size_bytes => bytes(size_bytes),
+            None => UNKNOWN.to_owned(),
+            Some(0) => "-".to_owned(),
+            Some(size_bytes) => bytes(size_bytes),
         };
         (*name, [count(totals.count), data], *totals)
     });
@@ -57,7 +58,7 @@ pub(super) fn call_sites(screen: &mut Screen, mpi: &Mpi, limit: usize) {
     screen.gap();
 }
 
-fn heading(title: &str, limit: usize, total: usize) -> String {
+pub(super) fn heading(title: &str, limit: usize, total: usize) -> String {
     match total > limit {
         true => format!("{title} ({limit} of {})", count(total as u64)),
         false => title.to_owned(),

@@ -25,7 +25,7 @@ pub(super) fn title(screen: &mut Screen, figures: &Figures) {
         Some((program, arguments)) => {
             format!("{} {}", names::base_name(program), arguments.join(" "))
         }
-        None => "unknown program".to_owned(),
+        None => names::unnamed_program(run),
     };
     let room = screen.columns.saturating_sub(width(&facts) + 2);
     let command = cut_end(plain_text(&command).trim_end(), room);
@@ -74,13 +74,24 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
 
     let efficiency = &figures.efficiency;
     let in_files = |time_s: &Option<f64>| *time_s > Some(NOTABLE_IO_SHARE * window.duration_s);
-    let and_files = if figures.load.file_io_s.iter().any(in_files) { " and file I/O" } else { "" };
+    let [has_files, has_idle] =
+        [&figures.load.file_io_s, &figures.load.idle_s].map(|it| it.iter().any(in_files));
+    let loss = match (has_files, has_idle) {
+        (_, true) if figures.mpi.calls.is_empty() => "busiest rank",
+        (true, true) => "communication, I/O and idle time",
+        (false, true) => "communication and idle time",
+        (true, false) => "communication and file I/O",
+        (false, false) => "communication",
+    };
     let mut product = vec![
         format!("parallel {}", or_unknown(efficiency.parallel, percent)),
         format!("= load balance {}", or_unknown(efficiency.load_balance, percent)),
-        format!("× communication{and_files} {}", or_unknown(efficiency.communication, percent)),
+        format!("× {loss} {}", or_unknown(efficiency.communication, percent)),
     ];
     product.extend(efficiency.openmp.map(|openmp| format!("× OpenMP {}", percent(openmp))));
+    if efficiency.parallel.is_none() && figures.run.imported.is_some() && figures.ranks == 1 {
+        return;
+    }
     screen.field("Efficiency", &product, " ");
     super::causes::threads(screen, figures);
 
@@ -104,7 +115,9 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
 pub(super) fn trust(screen: &mut Screen, figures: &Figures) {
     let checks = trust::checks(figures).into_iter();
     let phrases: Vec<_> = checks.map(|check| check.text).collect();
-    screen.field("Trust", &phrases, "; ");
+    if !phrases.is_empty() {
+        screen.field("Trust", &phrases, "; ");
+    }
 }
 
 /// The warnings, and then the notes on what could not be computed.

@@ -25,7 +25,7 @@ fn mpi() -> Mpi {
         ("MPI_Barrier", Place::default(), 2, 0.009, 0),
         ("MPI_Finalize", place("main", "planted.c:102"), 2, 0.001, 0),
     ] {
-        let totals = CallTotals { count, time_s, bytes, time_share: time_s / 2.0 };
+        let totals = CallTotals { count, time_s, bytes: Some(bytes), time_share: time_s / 2.0 };
         mpi.calls.insert(call.into(), totals.clone());
         mpi.call_sites.push(CallSite { call: call.into(), place, totals });
     }
@@ -38,7 +38,7 @@ fn messages(ranks: u32) -> Messages {
         from,
         to: (from + ranks_per_cell) % ranks.next_multiple_of(ranks_per_cell),
         count: 6000,
-        bytes: u64::from(from + 1) << 20,
+        bytes: Some(u64::from(from + 1) << 20),
     };
     let class = |min_bytes: u64, count| SizeClass {
         min_bytes,
@@ -47,9 +47,9 @@ fn messages(ranks: u32) -> Messages {
         bytes: min_bytes * count,
     };
     Messages {
-        count: 12_000,
-        bytes: 3 << 20,
-        unmatched: 0,
+        count: Some(12_000),
+        bytes: Some(3 << 20),
+        unmatched: Some(0),
         sizes: vec![class(0, 1000), class(8, 10_000), class(512, 1), class(4096, 999)],
         matrix: Matrix {
             ranks_per_cell,
@@ -70,6 +70,7 @@ pub fn imbalanced(ranks: u32) -> Figures {
             command: vec!["./planted".into(), "imbalance".into()],
             mpi_library: Some("Open MPI 4.1.4".into()),
             hosts: vec!["node1".into()],
+            imported: None,
         },
         summary: vec!["Load imbalance costs a quarter of the run time.".into()],
         window: Window {

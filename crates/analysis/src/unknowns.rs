@@ -1,0 +1,87 @@
+//! Takes out of the figures what another tool's trace cannot tell, and says why.
+
+use rankle_trace::{SiteKind, Trace};
+
+use crate::figures::{Figures, WaitKind, Waits};
+
+/// Whether any rank calls MPI. The first site only stands in for lost ones.
+pub(crate) fn has_mpi(trace: &Trace) -> bool {
+    trace.origin().is_none() || trace.sites().iter().skip(1).any(|site| site.kind == SiteKind::Mpi)
+}
+
+pub(crate) fn tells_waits(trace: &Trace, kind: WaitKind) -> bool {
+    let lacks = trace.lacks();
+    let is_lacking = match kind {
+        WaitKind::LateSender => lacks.arrivals,
+        WaitKind::LateReceiver => lacks.requests,
+        WaitKind::Collective => lacks.collective_partners,
+    };
+    !is_lacking && has_mpi(trace)
+}
+
+/// Without late receivers the path is still nearly right, and a note says that they are missing.
+pub(crate) fn tells_path(trace: &Trace) -> bool {
+    tells_waits(trace, WaitKind::LateSender) && tells_waits(trace, WaitKind::Collective)
+}
+
+pub(crate) fn clear_totals(trace: &Trace, figures: &mut Figures) {
+    let (lacks, messages) = (trace.lacks(), &mut figures.messages);
+    if lacks.messages {
+        (messages.count, messages.unmatched) = (None, None);
+    }
+    if lacks.messages || lacks.message_sizes {
+        (messages.bytes, messages.sizes) = (None, Vec::new());
+        messages.matrix.cells.iter_mut().for_each(|cell| cell.bytes = None);
+    }
+    for io in [&mut figures.io, &mut figures.file_io.total] {
+        if trace.origin().is_some()
+            && io.count > 0
+            && [io.read_bytes, io.written_bytes] == [Some(0); 2]
+        {
+            (io.read_bytes, io.written_bytes) = (None, None);
+        }
+    }
+    if lacks.waiting {
+        figures.efficiency = Default::default();
+        figures.notes.push("The trace shows no MPI calls and no waiting, so there are no efficiencies, and all of a rank's time counts as useful.".into());
+    }
+}
+
+pub(crate) fn clear_waits(trace: &Trace, figures: &mut Figures) {
+    let waits = &mut figures.waits;
+    let Waits { late_sender_s, late_receiver_s, collective_s, .. } = waits;
+    let mut tells_any = false;
+    for (kind, time_s) in [
+        (WaitKind::LateSender, late_sender_s),
+        (WaitKind::LateReceiver, late_receiver_s),
+        (WaitKind::Collective, collective_s),
+    ] {
+        *time_s = time_s.filter(|_| tells_waits(trace, kind));
+        tells_any |= time_s.is_some();
+    }
+    if !tells_any {
+        *waits = Waits::default();
+    }
+    let lacks = trace.lacks();
+    let notes = [
+        (
+            lacks.arrivals && lacks.messages,
+            "The trace holds no messages, so there are no waits for them, and no critical path.",
+        ),
+        (
+            lacks.arrivals && !lacks.messages,
+            "The trace does not say when non-blocking receives complete, so there are no waits for messages, and no critical path.",
+        ),
+        (
+            lacks.requests && !lacks.arrivals,
+            "The trace does not say which calls post non-blocking receives or complete non-blocking sends, so waits for late receivers are not counted.",
+        ),
+        (
+            lacks.collective_partners,
+            "The trace does not show which collective calls belong together, so there are no waits in them, and no critical path.",
+        ),
+    ];
+    figures.notes.extend(
+        notes.iter().filter(|note| note.0 && figures.ranks > 1).map(|note| note.1.to_owned()),
+    );
+}
