@@ -4,6 +4,7 @@ CARGO ?= cargo
 RANKLE := $(or $(CARGO_TARGET_DIR),target)/release/rankle
 VENV := target/venv
 PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
+PYTHON_STUBS := pandas-stubs==3.1.2.261202 pyarrow-stubs==20.0.0.20260819
 # CUDA's header, and the compilers of CUDA 12 and 13. They need no GPU.
 CUDA_PACKAGES := nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-nvrtc-cu12==12.9.86
 
@@ -13,7 +14,7 @@ export OMPI_ALLOW_RUN_AS_ROOT := 1
 export OMPI_ALLOW_RUN_AS_ROOT_CONFIRM := 1
 endif
 
-.PHONY: python-package build demo test test-mpi5 gpu-check lint bench
+.PHONY: python-package build demo test test-mpi5 gpu-check lint bench fuzz
 .NOTPARALLEL:
 
 build:
@@ -35,7 +36,7 @@ test:
 
 # Installs this checkout's Python package as a user would, but without optimisation.
 python-package:
-	@scripts/install-python-packages.sh $(VENV) mpi4py numpy
+	@scripts/install-python-packages.sh $(VENV) mpi4py numpy pandas pyarrow perfetto
 	SETUPTOOLS_RUST_CARGO_PROFILE=dev $(VENV)/bin/pip install --quiet --disable-pip-version-check .
 
 # The same end-to-end tests on Open MPI 5, MPICH 5 and the standard ABI.
@@ -54,7 +55,7 @@ gpu-check:
 
 lint:
 	@scripts/install-packages.sh lint
-	@scripts/install-python-packages.sh $(VENV) $(PYTHON_LINTERS) numpy
+	@scripts/install-python-packages.sh $(VENV) $(PYTHON_LINTERS) $(PYTHON_STUBS) numpy
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	$(CARGO) clippy -p rankle-agent --features portable --all-targets --locked -- -D warnings
@@ -65,6 +66,13 @@ lint:
 	npm ci --no-audit --no-fund
 	npm run lint
 	npm run typecheck
+
+# Ten minutes of one target: make fuzz FUZZ="600 read"
+FUZZ ?= 60
+fuzz:
+	@scripts/install-packages.sh test
+	@$(MAKE) --no-print-directory build
+	scripts/fuzz.sh $(FUZZ)
 
 # One part, with more repeats: make bench BENCH="calls --repeats 9"
 bench:

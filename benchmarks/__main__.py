@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import analyses, applications, calls, checkpoints, events, memory, quake, reading
+from benchmarks import analyses, applications, calls, checkpoints, events, formats, memory, quake, reading
 from benchmarks.bench import Bench, describe_machine
 from benchmarks.rows import Row, format_table
 
@@ -22,6 +22,8 @@ PARTS = {
     "memory": (memory.measure, 3),
     "report": (reading.measure, 5),
     "analyses": (analyses.measure, 3),
+    "formats": (formats.measure, 5),
+    "formats-large": (formats.measure_large, 1),
     "quake": (quake.measure, 5),
     "checkpoints": (checkpoints.measure, 9),
     "checkpoints-large": (checkpoints.measure_large, 3),

@@ -42,6 +42,15 @@ need_applications() {
     need hpcc has hpcc
 }
 
+need_other_tracers() {
+    need eztrace has eztrace
+    need otf2-tools has otf2-print
+    need libopen-trace-format2-dev cc -E -include otf2/otf2.h -x c /dev/null
+    need python3-otf2 /usr/bin/python3 -c 'import otf2'
+    need pajeng has pj_dump
+    need libsimgrid-dev has smpicc
+}
+
 for_demo() {
     # Any MPI will do.
     need openmpi-bin has mpirun
@@ -49,6 +58,7 @@ for_demo() {
 
 for_test() {
     need_applications
+    need_other_tracers
     need_venv
     need mpich has mpirun.mpich
     need libmpich-dev finds_mpi_h mpicc.mpich
@@ -83,8 +93,7 @@ for_bench() {
     need_applications
     need python3 has python3
     need_clang
-    need eztrace has eztrace
-    need otf2-tools has otf2-print
+    need_other_tracers
     need zstd has zstd
     need borgbackup has borg
     need restic has restic

@@ -1,4 +1,4 @@
-"""Incremental checkpoints of NumPy and GPU arrays (`Store`), and marks for `rankle record`."""
+"""Traces as tables (`open_trace`), checkpoints of arrays (`Store`) and marks for recordings."""
 
 from rankle._library import Error
 from rankle._marks import (
@@ -10,14 +10,17 @@ from rankle._marks import (
     region_end,
 )
 from rankle._store import Advice, Store
+from rankle._trace import Trace, open_trace
 
 __all__ = [
     "Advice",
     "Error",
     "Store",
+    "Trace",
     "iteration_begin",
     "iteration_end",
     "iterations",
+    "open_trace",
     "region",
     "region_begin",
     "region_end",

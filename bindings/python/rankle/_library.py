@@ -28,7 +28,7 @@ _ARGUMENTS: dict[str, list[type]] = {
 
 
 class Error(Exception):
-    """A failure of the store. `kind` is that of rankle.h, such as "damaged" or "busy"."""
+    """A failure of a store or a trace. `kind` is as in rankle.h, such as "damaged" or "busy"."""
 
     def __init__(self, message: str, kind: str = "usage") -> None:
         super().__init__(message)

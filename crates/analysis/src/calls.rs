@@ -25,11 +25,11 @@ impl SiteTally {
     }
 }
 
-fn lacks_bytes(trace: &Trace, role: Role, sums: &SiteTally) -> bool {
+fn lacks_bytes(trace: &Trace, (call, role): (&str, Role), sums: &SiteTally) -> bool {
     let (lacks, has_none) = (trace.lacks(), sums.bytes == 0);
     match role {
         Role::Transfer => lacks.messages || lacks.message_sizes || lacks.arrivals && has_none,
-        Role::Collective(_) => lacks.collective_sizes && has_none,
+        Role::Collective(_) => lacks.collective_sizes && has_none && !call.ends_with("arrier"),
         _ => role.is_io() && has_none && trace.origin().is_some(),
     }
 }
@@ -44,10 +44,11 @@ fn sums<'a>(
     for (site, sums) in (0..).map(rankle_trace::SiteId).zip(&tally.sites) {
         let meaning = subject.codes.of(site);
         if sums.count > 0 && is_wanted(meaning.role) {
-            let sums =
-                &SiteTally { lacks_bytes: lacks_bytes(subject.trace, meaning.role, sums), ..*sums };
+            let code = &subject.codes.all[meaning.code.index()];
+            let lacks_bytes = lacks_bytes(subject.trace, (&code.call, meaning.role), sums);
+            let sums = &SiteTally { lacks_bytes, ..*sums };
             all.merge(sums);
-            by_code.entry(&subject.codes.all[meaning.code.index()]).or_default().merge(sums);
+            by_code.entry(code).or_default().merge(sums);
         }
     }
     (all, by_code)
@@ -90,7 +91,7 @@ pub(crate) fn mpi(subject: Subject, tally: &Tally) -> (Mpi, Io) {
 
 pub(crate) fn idle(subject: Subject, tally: &Tally) -> Vec<IdleState> {
     let (all, by_code) = sums(subject, tally, |role| role == Role::Idle);
-    let states = call_sites(&all, &by_code).into_iter();
+    let states = call_sites(&all, &by_code).into_iter().filter(|it| it.totals.time_s > 0.0);
     states.map(|it| IdleState { name: it.call, time_s: it.totals.time_s }).collect()
 }
 

@@ -23,6 +23,8 @@ struct Sums {
 #[derive(Default)]
 struct Thread {
     is_gpu: bool,
+    /// It holds remarks and the like, which lie over the time of real threads.
+    is_aside: bool,
     /// With when each began.
     open: Vec<(CodeId, u64)>,
     /// The time up to here has been given to a region.
@@ -50,6 +52,7 @@ impl RegionTally {
             let described = trace.processes()[rank.index()].iter().flat_map(|it| &it.threads);
             let thread = |it: &rankle_trace::Thread| Thread {
                 is_gpu: it.kind == ThreadKind::Gpu,
+                is_aside: it.kind == ThreadKind::Other,
                 ..Thread::default()
             };
             let mut threads = Vec::from_iter(described.map(thread));
@@ -69,7 +72,7 @@ impl RegionTally {
         let Some(rank) = self.ranks.get_mut(rank.index()) else { return };
         let thread = &mut rank.threads[call.thread as usize];
         let (now_ns, side) = (call.start_ns, usize::from(thread.is_gpu));
-        if let Some((innermost, _)) = thread.open.last() {
+        if let Some((innermost, _)) = thread.open.last().filter(|_| !thread.is_aside) {
             add(
                 &mut self.sums[innermost.index()][side].self_ns,
                 now_ns.saturating_sub(thread.reached_ns),
@@ -129,7 +132,12 @@ impl RegionTally {
             Region { name: code.call, place: code.place, on_gpu, count: sums.count, time_s, self_s }
         });
         let mut regions: Vec<_> = regions.collect();
-        regions.sort_by(|a, b| b.self_s.total_cmp(&a.self_s).then_with(|| a.name.cmp(&b.name)));
+        regions.sort_by(|a, b| {
+            b.self_s
+                .total_cmp(&a.self_s)
+                .then(b.time_s.total_cmp(&a.time_s))
+                .then_with(|| a.name.cmp(&b.name))
+        });
         regions
     }
 

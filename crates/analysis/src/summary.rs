@@ -68,8 +68,10 @@ fn without_mpi(figures: &Figures) -> Vec<String> {
         [(false, "The most time goes to"), (true, "On the GPU the most time goes to")]
     {
         let is_work = |name: &str| figures.idle.iter().all(|idle| idle.name != name);
-        let mut regions =
-            figures.regions.iter().filter(|it| it.on_gpu == on_gpu && is_work(&it.name));
+        let mut regions = figures
+            .regions
+            .iter()
+            .filter(|it| it.on_gpu == on_gpu && it.self_s > 0.0 && is_work(&it.name));
         sentences.extend(regions.next().map(|it| {
             format!(
                 "{lead} \"{}\": {} in {}.",

@@ -109,7 +109,7 @@ impl Tally {
             gaps: Vec::new(),
         };
         let transfers: Vec<_> = trace.sites().iter().map(|site| moves_data(&site.call)).collect();
-        let mut matcher = Matcher::new(trace.processes().len());
+        let mut matcher = Matcher::for_trace(trace);
         let gaps = trace.visit_levelled(progress, |rank, call, level_ns| {
             let (meaning, span) = (codes.of(call.site), &spans.by_rank[rank.index()]);
             let role = meaning.role;

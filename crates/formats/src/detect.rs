@@ -6,22 +6,28 @@ use std::path::{Path, PathBuf};
 use rankle_trace::Trace;
 
 use crate::input::Input;
-use crate::{Error, Options, Progress, paje, paraver, table};
+use crate::{Error, Options, Progress, chrome, otf2, paje, paraver, perfetto, table};
 
 const FORMATS: &str = "Rankle reads its own run folders, OTF2, Paraver, Pajé, pj_dump's CSV, Chrome JSON, Perfetto, and tables of rank, start, end and name, or of rank, iteration and load";
 
 /// Where a folder holds several, the earlier is its trace, and the later are made from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Format {
+    Otf2,
     Paraver,
     Paje,
     PajeDump,
+    Chrome,
+    Perfetto,
     Table,
 }
 
 impl Format {
     fn of(input: &Input) -> Option<Self> {
         let tests: &[(Self, fn(&Input) -> bool)] = &[
+            (Self::Otf2, otf2::is_it),
+            (Self::Perfetto, perfetto::is_it),
+            (Self::Chrome, chrome::is_it),
             (Self::Paraver, paraver::is_it),
             (Self::Paje, paje::is_it),
             (Self::PajeDump, paje::is_dump),
@@ -33,6 +39,9 @@ impl Format {
 
     fn read(self, input: Input, options: Options) -> Result<Trace, Error> {
         match self {
+            Self::Otf2 => otf2::read(input),
+            Self::Chrome => chrome::read(input, options),
+            Self::Perfetto => perfetto::read(input),
             Self::Paraver => paraver::read(input, options),
             Self::Paje => paje::read(input, options),
             Self::PajeDump => paje::read_dump(input, options),
@@ -48,6 +57,7 @@ impl Format {
         progress: Progress,
     ) -> Result<Trace, Error> {
         match self {
+            Self::Chrome => chrome::read_several(paths, options, progress),
             Self::Table => table::read_files(paths, options, progress),
             _ => Err(several(paths)),
         }
@@ -80,6 +90,9 @@ pub(crate) fn read_input(input: Input, options: Options) -> Result<Trace, Error>
 }
 
 pub(crate) fn read_path(path: &Path, options: Options, progress: Progress) -> Result<Trace, Error> {
+    if let Some(anchor) = otf2::anchor_of(path) {
+        return read_input(Input::open(&anchor, progress)?, options);
+    }
     if !path.is_dir() {
         let main = paraver::main_file_of(path);
         return read_input(Input::open(main.as_deref().unwrap_or(path), progress)?, options);

@@ -5,6 +5,7 @@
 //! work in memory that does not grow with the trace. Damage is a warning beside what is intact, and
 //! an [`Error`] means that nothing can be known.
 
+mod chrome;
 mod detect;
 mod error;
 mod export;
@@ -13,9 +14,14 @@ mod input;
 mod labels;
 pub mod limits;
 mod lines;
+mod otf2;
 mod paje;
 mod paraver;
+mod perfetto;
+mod remark;
+mod slices;
 mod sorter;
+mod split_lines;
 mod table;
 mod time;
 

@@ -8,6 +8,8 @@ pub const MAX_TRACKS: usize = 1 << 22;
 pub const MAX_THREADS: usize = 1 << 14;
 /// The length of a line, or of one event.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
+/// Objects and arrays within each other in one event of a JSON file.
+pub const MAX_JSON_NESTING: usize = 256;
 /// Calls and regions that are open at once on a thread.
 pub const MAX_DEPTH: usize = 10_000;
 /// Distinct names, and likewise places, counters and communicators.

@@ -15,7 +15,9 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 
-const MAX_MEMORY_BYTES: usize = 64 << 20;
+const MAX_MEMORY_BYTES: usize = 32 << 20;
+/// Most files are nearly in order, so an item goes straight to its place if that is this near.
+const NEAR_ITEMS: usize = 32;
 const CHUNK_ITEMS: usize = 512;
 
 pub(crate) trait Item: Copy + Serialize + DeserializeOwned {}
@@ -26,6 +28,7 @@ type Chunk = (u64, u32);
 
 struct List<T> {
     items: Vec<(i64, T)>,
+    is_shuffled: bool,
     runs: Vec<Vec<Chunk>>,
     last_written_ns: i64,
 }
@@ -45,18 +48,43 @@ impl<T> Default for Sorter<T> {
     }
 }
 
-fn sort<T>(items: &mut [(i64, T)]) {
-    items.sort_by_key(|item| item.0);
+impl<T: Copy> List<T> {
+    #[inline]
+    fn push(&mut self, item: (i64, T)) {
+        let mut at = self.items.len();
+        let nearest = if self.is_shuffled { at } else { at.saturating_sub(NEAR_ITEMS) };
+        self.items.push(item);
+        let items = &mut self.items[..];
+        while at > 0 && items[at - 1].0 > item.0 {
+            if at == nearest {
+                self.is_shuffled = true;
+                break;
+            }
+            (items[at], items[at - 1]) = (items[at - 1], item);
+            at -= 1;
+        }
+    }
+
+    fn sort(&mut self) {
+        if std::mem::take(&mut self.is_shuffled) {
+            self.items.sort_by_key(|item| item.0);
+        }
+    }
 }
 
 impl<T: Item> Sorter<T> {
     #[inline]
     pub fn push(&mut self, list: usize, time_ns: i64, item: T) -> Result<(), Error> {
         if list >= self.lists.len() {
-            let new = || List { items: Vec::new(), runs: Vec::new(), last_written_ns: i64::MAX };
+            let new = || List {
+                items: Vec::new(),
+                is_shuffled: false,
+                runs: Vec::new(),
+                last_written_ns: i64::MAX,
+            };
             self.lists.resize_with(list + 1, new);
         }
-        self.lists[list].items.push((time_ns, item));
+        self.lists[list].push((time_ns, item));
         self.held += 1;
         if self.held < self.max_held {
             return Ok(());
@@ -70,9 +98,11 @@ impl<T: Item> Sorter<T> {
             Some(file) => file,
             None => self.file.insert(BufWriter::with_capacity(1 << 20, tempfile::tempfile()?)),
         };
-        let mut bytes = Vec::new();
-        for List { items, runs, last_written_ns } in &mut self.lists {
-            sort(items);
+        // No number takes twice its size.
+        let mut bytes = vec![0; 2 * CHUNK_ITEMS * size_of::<(i64, T)>()];
+        for list in &mut self.lists {
+            list.sort();
+            let List { items, runs, last_written_ns, .. } = list;
             if let Some((first, last)) = items.first().zip(items.last()) {
                 if runs.is_empty() || first.0 < *last_written_ns {
                     runs.push(Vec::new());
@@ -80,18 +110,18 @@ impl<T: Item> Sorter<T> {
                 *last_written_ns = last.0;
             }
             for chunk in items.chunks(CHUNK_ITEMS) {
-                bytes.clear();
-                let mut before_ns = 0;
+                let (mut before_ns, mut used) = (0, 0);
                 for (time_ns, item) in chunk {
                     let after_ns =
                         time_ns.wrapping_sub(std::mem::replace(&mut before_ns, *time_ns));
-                    bytes =
-                        postcard::to_extend(&(after_ns, item), bytes).map_err(io::Error::other)?;
+                    used += postcard::to_slice(&(after_ns, item), &mut bytes[used..])
+                        .map_err(io::Error::other)?
+                        .len();
                 }
-                file.write_all(&bytes)?;
+                file.write_all(&bytes[..used])?;
                 let last = runs.len() - 1;
-                runs[last].push((self.file_bytes, bytes.len() as u32));
-                self.file_bytes += bytes.len() as u64;
+                runs[last].push((self.file_bytes, used as u32));
+                self.file_bytes += used as u64;
             }
             // A file may go through its lists one by one, and each would keep its room.
             if items.capacity() > 2 * items.len() {
@@ -104,7 +134,7 @@ impl<T: Item> Sorter<T> {
     }
 
     pub fn finish(mut self) -> Sorted<T> {
-        self.lists.iter_mut().for_each(|list| sort(&mut list.items));
+        self.lists.iter_mut().for_each(List::sort);
         Sorted { lists: self.lists, file: self.file.map(|file| file.into_parts().0) }
     }
 }

@@ -62,7 +62,17 @@ fn without_template_arguments(name: &str) -> String {
 /// What stands for the program where the trace names none.
 pub(crate) fn unnamed_program(run: &rankle_analysis::figures::Run) -> String {
     match &run.imported {
-        Some(it) => format!("{} trace", it.producer.as_ref().unwrap_or(&it.format)),
+        Some(it) => {
+            let format = match it.format.as_str() {
+                "otf2" => "OTF2",
+                "paraver" => "Paraver",
+                "paje" | "pj_dump-csv" => "Pajé",
+                "chrome" => "Chrome",
+                "perfetto" => "Perfetto",
+                other => other,
+            };
+            format!("{} trace", it.producer.as_deref().unwrap_or(format))
+        }
         None => "unknown program".into(),
     }
 }

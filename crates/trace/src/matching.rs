@@ -9,54 +9,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Action, ActionKind, Call, CommId, Peer, Rank, SiteId};
+use crate::{
+    Action, ActionKind, Call, CommId, Ending, Message, Peer, Process, Rank, ReceiveEnd, SendEnd,
+    SiteId, Trace,
+};
 
-/// The sending side of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SendEnd<Note = ()> {
-    /// The call that sent it.
-    pub site: SiteId,
-    /// When that call was entered.
-    pub start_ns: u64,
-    /// The size sent.
-    pub bytes: u64,
-    /// The request that the call began, if it did not block.
-    pub request: Option<u64>,
-    /// What was noted with that call.
-    pub note: Note,
-}
-
-/// The receiving side of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ReceiveEnd<Note = ()> {
-    /// The call that posted the receive.
-    pub site: SiteId,
-    /// When that call was entered.
-    pub posted_ns: u64,
-    /// When the call that completed it returned. `None` if the program freed the request instead.
-    pub end_ns: Option<u64>,
-    /// The size received, where the program was told.
-    pub bytes: Option<u64>,
-    /// What was noted with the call that posted it.
-    pub posted_note: Note,
-    /// What was noted with the call that completed it.
-    pub end_note: Note,
-}
-
-/// A message, of which at least one end was recorded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Message<Note = ()> {
-    /// The sender.
-    pub from: Option<Rank>,
-    /// The receiver.
-    pub to: Option<Rank>,
-    /// The tag, where an end gives it.
-    pub tag: Option<i32>,
-    /// Its sending.
-    pub send: Option<SendEnd<Note>>,
-    /// Its receiving.
-    pub receive: Option<ReceiveEnd<Note>>,
-}
+/// A send that cannot be sure of a receive waits for it during at least so many later sends.
+const PATIENCE_SENDS: u64 = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct ChannelKey {
@@ -89,6 +48,8 @@ struct Wildcard {
 
 #[derive(Default)]
 struct Receiver<Note> {
+    /// From when on the trace lacks some of its receives.
+    deaf_from_ns: Option<u64>,
     posts: u64,
     by_request: FxHashMap<u64, Posted<Note>>,
     wildcards: BTreeMap<u64, Wildcard>,
@@ -101,6 +62,8 @@ pub struct Matcher<Note = ()> {
     channels: FxHashMap<ChannelKey, Channel<Note>>,
     receivers: Vec<Receiver<Note>>,
     sweep_at_channels: usize,
+    /// The sends since it last gave any up, and when that was.
+    patience: (u64, u64),
 }
 
 fn incoming(to: Rank, action: &Action) -> Option<ChannelKey> {
@@ -109,6 +72,16 @@ fn incoming(to: Rank, action: &Action) -> Option<ChannelKey> {
 
 fn outgoing(from: Rank, action: &Action) -> Option<ChannelKey> {
     Some(ChannelKey { comm: action.comm?, from, to: action.peer.rank()?, tag: action.tag? })
+}
+
+impl ChannelKey {
+    fn message<Note>(
+        self,
+        send: Option<SendEnd<Note>>,
+        receive: Option<ReceiveEnd<Note>>,
+    ) -> Message<Note> {
+        Message { from: Some(self.from), to: Some(self.to), tag: Some(self.tag), send, receive }
+    }
 }
 
 impl Wildcard {
@@ -139,13 +112,7 @@ impl<Note: Copy> Channel<Note> {
             }
             self.sends.pop_front();
             self.receives.pop_front();
-            sink(Message {
-                from: Some(key.from),
-                to: Some(key.to),
-                tag: Some(key.tag),
-                send: Some(send),
-                receive,
-            });
+            sink(key.message(Some(send), receive));
         }
     }
 
@@ -169,7 +136,34 @@ impl<Note: Copy + Default> Matcher<Note> {
     /// A matcher for a job of `ranks` processes.
     pub fn new(ranks: usize) -> Self {
         let receivers = (0..ranks).map(|_| Receiver::default()).collect();
-        Self { channels: FxHashMap::default(), receivers, sweep_at_channels: 0 }
+        Self { channels: FxHashMap::default(), receivers, sweep_at_channels: 0, patience: (0, 0) }
+    }
+
+    /// One that gives sends up where another tool's trace lacks their receives, or it would hold
+    /// them all until the end.
+    pub fn for_trace(trace: &Trace) -> Self {
+        let mut matcher = Self::new(trace.processes().len());
+        let imported = trace.processes().iter().filter(|_| trace.origin().is_some());
+        for (receiver, process) in matcher.receivers.iter_mut().zip(imported) {
+            receiver.deaf_from_ns = match process.as_ref().filter(|_| !trace.lacks().arrivals) {
+                Some(Process { ending: Ending::Finished, .. }) => None,
+                process => Some(process.map_or(0, |it| it.last_ns)),
+            };
+        }
+        matcher
+    }
+
+    #[cold]
+    fn give_up(&mut self, now_ns: u64, sink: &mut impl FnMut(Message<Note>)) {
+        let (_, before_ns) = std::mem::replace(&mut self.patience, (0, now_ns));
+        for (key, channel) in &mut self.channels {
+            if self.receivers[key.to.index()].deaf_from_ns.is_some_and(|ns| ns < before_ns)
+                && channel.receives.is_empty()
+            {
+                let old = channel.sends.partition_point(|send| send.start_ns < before_ns);
+                channel.sends.drain(..old).for_each(|send| sink(key.message(Some(send), None)));
+            }
+        }
     }
 
     /// As [`Matcher::observe`], with a note on the call.
@@ -205,13 +199,7 @@ impl<Note: Copy + Default> Matcher<Note> {
                 let send = sends.pop_front();
                 let receive = receives.pop_front().and_then(|(_, receive)| receive);
                 if send.is_some() || receive.is_some_and(|receive| receive.end_ns.is_some()) {
-                    sink(Message {
-                        from: Some(key.from),
-                        to: Some(key.to),
-                        tag: Some(key.tag),
-                        send,
-                        receive,
-                    });
+                    sink(key.message(send, receive));
                 }
             }
         }
@@ -239,7 +227,12 @@ impl<Note: Copy + Default> Matcher<Note> {
         };
         let channel = self.channels.entry(key).or_default();
         channel.sends.push_back(send);
-        channel.drain(key, &mut self.receivers[key.to.index()], sink);
+        let receiver = &mut self.receivers[key.to.index()];
+        channel.drain(key, receiver, sink);
+        self.patience.0 += u64::from(receiver.deaf_from_ns.is_some());
+        if self.patience.0 > PATIENCE_SENDS + self.sweep_at_channels as u64 {
+            self.give_up(call.start_ns, sink);
+        }
     }
 
     fn post(&mut self, rank: Rank, call: &Call, action: &Action, note: Note) {

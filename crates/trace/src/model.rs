@@ -219,7 +219,8 @@ pub struct Call {
     /// Its effects.
     pub actions: Vec<Action>,
     /// At the end of a parallel region, by OpenMP thread number: the time that each thread spent
-    /// in it, less its waits for the other threads.
+    /// in it, less its waits for the other threads. At the end of such a wait of the main thread,
+    /// which is idle time without length: how long it was.
     pub team_ns: Vec<u64>,
 }
 

@@ -29,7 +29,7 @@ pub struct Region {
     pub count: u64,
     /// From begin to end, without counting twice where it lies within itself.
     pub time_s: f64,
-    /// The same, less the regions, MPI calls and file I/O within it.
+    /// The same, less the regions, MPI calls and file I/O within it. A remark has none.
     pub self_s: f64,
 }
 

@@ -29,10 +29,14 @@ pub struct Export {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
+    /// For Vampir and Scalasca: the folder PATH, or the anchor if PATH ends in .otf2
+    Otf2,
     /// For Paraver: PATH, with a .pcf and a .row beside it
     Paraver,
     /// For ViTE and pj_dump
     Paje,
+    /// For Perfetto's viewer: its own format, or Chrome's JSON if PATH ends in .json
+    Perfetto,
     /// One table, for pandas, Polars, R and DuckDB
     Parquet,
     /// One table, also for spreadsheets
@@ -80,6 +84,8 @@ impl Export {
             _ if self.table.is_some() => {
                 return Err(problem("--table is only for CSV and Parquet", "leave it out"));
             }
+            Format::Otf2 => Target::Otf2,
+            Format::Perfetto => Target::Perfetto,
             Format::Paraver => Target::Paraver,
             Format::Paje => Target::Paje,
         })

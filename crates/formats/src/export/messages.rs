@@ -16,7 +16,7 @@ pub(crate) fn messages<State>(
     mut on_call: impl FnMut(&mut State, Rank, &Call) -> io::Result<()>,
     mut on_message: impl FnMut(&mut State, &Message<u32>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (mut matcher, mut result) = (Matcher::new(trace.processes().len()), Ok(()));
+    let (mut matcher, mut result) = (Matcher::for_trace(trace), Ok(()));
     let mut settle = |state: &mut State, result: &mut io::Result<()>, message| {
         if result.is_ok() {
             *result = on_message(state, &message);

@@ -14,7 +14,7 @@ pub(crate) use messages::{Transfer, messages, transfers};
 pub(crate) use output::Output;
 pub(crate) use walk::{Edge, Sites, walk};
 
-use crate::{Error, Progress, Table, paje, paraver, table};
+use crate::{Error, Progress, Table, otf2, paje, paraver, perfetto, table};
 
 /// Text is gathered up to this size before it is written.
 pub(crate) const TEXT_BYTES: usize = 256 << 10;
@@ -22,10 +22,14 @@ pub(crate) const TEXT_BYTES: usize = 256 << 10;
 /// A format to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
+    /// A folder with `traces.otf2`, or the anchor itself if the name ends in `.otf2`.
+    Otf2,
     /// A `.prv` file, with its `.pcf` and `.row`.
     Paraver,
     /// One Pajé file.
     Paje,
+    /// Perfetto's protobuf, or Chrome's JSON if the name ends in `.json`.
+    Perfetto,
     /// One table as a CSV file.
     Csv(Table),
     /// One table as a Parquet file.
@@ -49,6 +53,8 @@ pub fn write(
     progress: Progress,
 ) -> Result<Written, Error> {
     let written = match target {
+        Target::Otf2 => otf2::write(trace, path, progress),
+        Target::Perfetto => perfetto::write(trace, path, progress),
         Target::Paraver => paraver::write(trace, path, progress),
         Target::Paje => paje::write(trace, path, progress),
         Target::Csv(which) => table::write_csv(trace, which, path, progress),

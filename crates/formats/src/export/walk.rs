@@ -54,6 +54,8 @@ struct Walker<'a, Visitor> {
     /// With when each began, and whether it has ended but for a parallel region within it.
     open: Vec<(SiteId, u64, bool)>,
     is_main: bool,
+    /// In the current parallel region, where the trace says when.
+    waited_ns: u64,
 }
 
 pub(crate) fn walk(
@@ -62,8 +64,14 @@ pub(crate) fn walk(
     lane: &Lane,
     visitor: impl FnMut(Edge) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut walker =
-        Walker { sites, visitor, reached_ns: 0, open: Vec::new(), is_main: lane.number == 0 };
+    let mut walker = Walker {
+        sites,
+        visitor,
+        reached_ns: 0,
+        open: Vec::new(),
+        is_main: lane.number == 0,
+        waited_ns: 0,
+    };
     let thread = if lane.teammate.is_some() { 0 } else { lane.number };
     let (mut cursor, mut parallel_ns) = (trace.calls_of_thread(lane.rank, thread), None);
     while let Some(call) = cursor.advance() {
@@ -124,6 +132,11 @@ impl<Visitor: FnMut(Edge) -> io::Result<()>> Walker<'_, Visitor> {
                 return self.begin(call.site, call.start_ns);
             }
             SiteKind::ParallelEnd => self.open.iter().rposition(is_parallel),
+            SiteKind::Idle if !call.team_ns.is_empty() => {
+                let wait_ns = call.team_ns[0].min(call.start_ns);
+                self.waited_ns = self.waited_ns.saturating_add(wait_ns);
+                return self.call(call.site, (call.start_ns - wait_ns, wait_ns), 1, &[]);
+            }
             SiteKind::RegionEnd => {
                 let label = &sites.labels[call.site.index()];
                 self.open.iter().rposition(|it| !it.2 && sites.labels[it.0.index()] == *label)
@@ -139,8 +152,9 @@ impl<Visitor: FnMut(Edge) -> io::Result<()>> Walker<'_, Visitor> {
         };
         let Some(at) = ended else { return Ok(()) };
         if let Some(&work_ns) = call.team_ns.first().filter(|_| self.is_main) {
-            // Only the sum of its waits is known, and they are put at the region's end.
-            let since_ns = self.open[at].1.saturating_add(work_ns).max(self.reached_ns);
+            // A recording knows only the sum of its waits, which is put at the region's end.
+            let known_ns = work_ns.saturating_add(std::mem::take(&mut self.waited_ns));
+            let since_ns = self.open[at].1.saturating_add(known_ns).max(self.reached_ns);
             if since_ns < call.start_ns {
                 self.call(sites.team_wait, (since_ns, call.start_ns - since_ns), 1, &[])?;
             }

@@ -124,7 +124,7 @@ impl Facts {
         lacks.requests |= lacks.arrivals
             || self.starts_receives && !self.has_posts
             || self.starts_sends && !self.has_send_ends;
-        lacks.waiting = !self.has_calls && !self.has_waits;
+        lacks.waiting |= !self.has_calls && !self.has_waits;
 
         let is_assumed = self.sequences.get(&Comm::ASSUMED.0).is_some_and(|it| it.1 > 1);
         let notes = [

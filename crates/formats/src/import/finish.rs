@@ -142,9 +142,12 @@ impl Import {
     fn join(
         mut self,
         layouts: Vec<RankLayout>,
-        assembled: Vec<Option<Assembled>>,
+        mut assembled: Vec<Option<Assembled>>,
         communicators: Vec<Communicator>,
     ) -> Result<Trace, Error> {
+        for rank in assembled.iter_mut().flatten() {
+            self.problems.merge(std::mem::take(&mut rank.problems));
+        }
         let present = || assembled.iter().flatten();
         let of_ranks =
             present().fold(Extent::default(), |all, it| all.with(it.extent).with(it.reading_times));
@@ -192,7 +195,6 @@ impl Import {
                 readings: rank.readings,
             }));
             facts.merge(rank.facts);
-            self.problems.merge(rank.problems);
         }
         facts.conclude(&communicators, is_truncated, &mut self.origin);
         self.origin.lacks.waiting &= !self.knows_waiting;

@@ -115,7 +115,8 @@ impl Names {
     pub(super) fn new() -> Self {
         let mut names = Self::default();
         names.place(Source::default());
-        names.add(Name::idle("no activity"));
+        // Not the same as a state of that name, which an export has.
+        names.add(Name { waits: false, ..Name::idle("no activity") });
         for label in
             [labels::MESSAGE, labels::ITERATION_BEGIN, labels::ITERATION_END, labels::PARALLEL]
         {

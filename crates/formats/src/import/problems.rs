@@ -53,6 +53,8 @@ impl Positions {
         let unit = match self {
             Self::Lines => "line",
             Self::Bytes => "byte",
+            // They count from 1, and 0 stands for the whole file.
+            Self::Events if position == 0 => return file.into(),
             Self::Events => "event",
         };
         format!("{unit} {position} of {file}")

@@ -1,6 +1,6 @@
 //! The `%EventDef` blocks, which say what each numbered event is and where its fields are.
 
-use rustc_hash::FxHashMap;
+use super::word_map::WordMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -65,8 +65,9 @@ impl Definition {
 
 #[derive(Default)]
 pub(super) struct Definitions {
-    by_number: FxHashMap<Box<[u8]>, Definition>,
-    current: Option<Box<[u8]>>,
+    by_number: WordMap<Definition>,
+    /// With its number.
+    current: Option<(Box<[u8]>, Definition)>,
 }
 
 impl Definitions {
@@ -83,17 +84,17 @@ impl Definitions {
             "eventdef" => {
                 let definition =
                     Definition { kind: kind(&word()), columns: Default::default(), count: 0 };
-                self.current = words.next().map(Into::into);
-                self.by_number.extend(self.current.clone().map(|number| (number, definition)));
+                self.current = words.next().map(|number| (number.into(), definition));
             }
             "endeventdef" => self.current = None,
             "" => {}
             name => {
-                if let Some(it) = self.current.as_ref().and_then(|it| self.by_number.get_mut(it)) {
+                if let Some((number, it)) = &mut self.current {
                     it.count = it.count.saturating_add(1);
                     field(name, it.kind)
                         .into_iter()
                         .for_each(|field| it.columns[field as usize] = it.count);
+                    self.by_number.insert(number, *it);
                 }
             }
         }

@@ -44,7 +44,9 @@ fn has_time(fields: Fields) -> bool {
 fn separator(input: &Input) -> Option<u8> {
     let mut ranges = Vec::new();
     let mut fits = |line: &[u8], separator| {
-        let row = shape(Fields::at_separator(line, separator, &mut ranges));
+        ranges.clear();
+        Fields::split_at(separator, line, &mut ranges);
+        let row = shape(Fields { line, ranges: &ranges });
         row.is_some_and(|(shape, fields)| {
             has_time(fields) && fields.get(if shape == Shape::State { 6 } else { 3 }).is_some()
         })
@@ -61,9 +63,10 @@ pub(crate) fn read_dump(mut input: Input, options: Options) -> Result<Trace, Err
         (Stage::new("pj_dump-csv", &input, options), separator(&input).unwrap_or(b','));
     // People keep only the rows that they need.
     stage.import.origin.lacks.messages = true;
-    let (mut lines, mut ranges, mut has_rows) = (Lines::new(&mut input), Vec::new(), false);
-    while let Some(line) = lines.next()? {
-        let fields = Fields::at_separator(line.bytes, separator, &mut ranges);
+    let mut has_rows = false;
+    let split = |line: &[u8], ranges: &mut _| Fields::split_at(separator, line, ranges);
+    Lines::new(&mut input).visit_split(split, |line, ranges| {
+        let fields = Fields { line: line.bytes, ranges };
         let is_read = match shape(fields) {
             Some((shape, fields)) => row(&mut stage, shape, fields, line.number)?.is_some(),
             None => false,
@@ -75,10 +78,11 @@ pub(crate) fn read_dump(mut input: Input, options: Options) -> Result<Trace, Err
             !has_rows || is_blank || is_header || line.bytes.starts_with(b"#")
         };
         if !is_read && !is_remark() {
-            stage.import.bad_line(&line);
+            stage.import.bad_line(line);
         }
         has_rows |= is_read;
-    }
+        Ok(())
+    })?;
     stage.import.end_file(&input);
     stage.finish(input.progress)
 }

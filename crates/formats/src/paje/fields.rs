@@ -5,15 +5,20 @@ use std::ops::Range;
 /// The fields of one line.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a> {
-    line: &'a [u8],
-    ranges: &'a [Range<usize>],
+    pub line: &'a [u8],
+    pub ranges: &'a [Range<usize>],
+}
+
+fn trimmed(line: &[u8], range: Range<usize>) -> Range<usize> {
+    let rest = line[range.clone()].trim_ascii_start();
+    let start = range.end - rest.len();
+    start..start + rest.trim_ascii_end().len()
 }
 
 impl<'a> Fields<'a> {
-    /// At runs of spaces and tabs. A `#` that starts a field starts a comment.
+    /// Appends the fields between runs of spaces and tabs. A `#` that starts one starts a comment.
     #[inline]
-    pub fn at_spaces(line: &'a [u8], ranges: &'a mut Vec<Range<usize>>) -> Self {
-        ranges.clear();
+    pub fn split_at_spaces(line: &[u8], ranges: &mut Vec<Range<usize>>) {
         let mut at = 0;
         while let Some(&byte) = line.get(at) {
             let length = |from: usize, ends: fn(&u8) -> bool| {
@@ -24,7 +29,7 @@ impl<'a> Fields<'a> {
                 b'#' => break,
                 b'"' => {
                     let end = at + 1 + length(at + 1, |&byte| byte == b'"');
-                    ranges.push(at + 1..end);
+                    ranges.push(trimmed(line, at + 1..end));
                     at = end;
                 }
                 _ => {
@@ -35,21 +40,18 @@ impl<'a> Fields<'a> {
             }
             at += 1;
         }
-        Self { line, ranges }
     }
 
-    /// At each separator. pj_dump quotes nothing, so one within brackets belongs to the field.
+    /// The same at a separator. pj_dump quotes nothing, so one within brackets belongs to the field.
     #[inline]
-    pub fn at_separator(line: &'a [u8], separator: u8, ranges: &'a mut Vec<Range<usize>>) -> Self {
-        ranges.clear();
+    pub fn split_at(separator: u8, line: &[u8], ranges: &mut Vec<Range<usize>>) {
         let (mut start, mut depth, mut is_quoted) = (0, 0_u32, false);
         for (at, &byte) in line.iter().chain([&separator]).enumerate() {
             match byte {
                 _ if at == line.len() || byte == separator && depth == 0 && !is_quoted => {
-                    let field = &line[start..at];
-                    let first = start + field.len() - field.trim_ascii_start().len();
-                    let quotes = usize::from(matches!(field.trim_ascii(), [b'"', .., b'"']));
-                    ranges.push(first + quotes..first + field.trim_ascii().len() - quotes);
+                    let field = trimmed(line, start..at);
+                    let quotes = usize::from(matches!(line[field.clone()], [b'"', .., b'"']));
+                    ranges.push(trimmed(line, field.start + quotes..field.end - quotes));
                     start = at + 1;
                 }
                 b'"' => is_quoted = !is_quoted,
@@ -58,12 +60,11 @@ impl<'a> Fields<'a> {
                 _ => {}
             }
         }
-        Self { line, ranges }
     }
 
     #[inline]
     pub fn get(&self, index: usize) -> Option<&'a [u8]> {
-        self.ranges.get(index).map(|range| self.line[range.clone()].trim_ascii())
+        self.ranges.get(index).map(|range| &self.line[range.clone()])
     }
 
     pub fn skip(self, count: usize) -> Self {

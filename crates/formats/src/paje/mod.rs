@@ -7,6 +7,7 @@ mod fields;
 mod ranks;
 mod read;
 mod stage;
+mod word_map;
 mod write;
 
 use rankle_trace::ActionKind;

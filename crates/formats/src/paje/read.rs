@@ -63,9 +63,8 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
     let mut stage = Stage::new("paje", &input, options);
     stage.ends_open = true;
     let mut reader = Reader { stage, halves: Default::default(), comms: Default::default() };
-    let (mut definitions, mut ranges) = (Definitions::default(), Vec::new());
-    let (mut lines, mut has_header) = (Lines::new(&mut input), false);
-    while let Some(line) = lines.next()? {
+    let (mut definitions, mut has_header) = (Definitions::default(), false);
+    Lines::new(&mut input).visit_split(Fields::split_at_spaces, |line, ranges| {
         match line.bytes {
             [b'#', ..] => reader.comment(line.bytes)?,
             [b'%', rest @ ..] => {
@@ -75,7 +74,7 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
             // A title.
             _ if !has_header => {}
             _ => {
-                let fields = Fields::at_spaces(line.bytes, &mut ranges);
+                let fields = Fields { line: line.bytes, ranges };
                 let definition = fields.get(0).and_then(|number| definitions.get(number));
                 let record = definition.map(|definition| Record {
                     definition,
@@ -83,11 +82,12 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
                     position: line.number,
                 });
                 if record.map(|record| reader.record(&record)).transpose()?.flatten().is_none() {
-                    reader.stage.import.bad_line(&line);
+                    reader.stage.import.bad_line(line);
                 }
             }
         }
-    }
+        Ok(())
+    })?;
     let mut halves = Vec::from_iter(std::mem::take(&mut reader.halves).into_values());
     halves.sort_by_key(|half| half.position);
     halves.into_iter().try_for_each(|half| reader.add_lone_half(half))?;
@@ -97,6 +97,7 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
 
 impl Reader {
     fn comment(&mut self, line: &[u8]) -> Result<(), Error> {
+        self.stage.import.take_remark(&line[1..]);
         let Some(list) = line.strip_prefix(COMMUNICATOR_COMMENT.as_bytes()) else { return Ok(()) };
         let mut words = list.split(|&byte| byte == b' ');
         let Some(id) = words.next().and_then(whole_number) else { return Ok(()) };
@@ -130,7 +131,7 @@ impl Reader {
             (Kind::DefineType, Some(name), alias, ..) => drop(stage.define_type(name, alias)?),
             (Kind::DefineValue, Some(name), alias, _, Some(of_type)) => {
                 let of_type = stage.type_of(of_type)?;
-                stage.types[of_type].values.extend(alias.map(|alias| (alias.into(), name.into())));
+                stage.types[of_type].values.insert(alias.unwrap_or(name), name.into());
             }
             (Kind::CreateContainer, Some(name), alias, Some(time_ns), _) => {
                 stage.create_container((name, alias), (container, of_type), time_ns)?;

@@ -1,8 +1,8 @@
 //! The containers of a Pajé trace, with a track for each type of state or event in them.
 
 use rankle_trace::{Counter, CounterId};
-use rustc_hash::FxHashMap;
 
+use super::word_map::WordMap;
 use crate::import::{Import, Name, NameId, Positions, TrackId, What};
 use crate::input::{self, Input};
 use crate::limits::{MAX_NAMES, MAX_TRACKS};
@@ -27,7 +27,9 @@ pub(super) struct Type {
     pub name: String,
     counter: Option<CounterId>,
     /// The names of its values, by their aliases.
-    pub values: FxHashMap<Box<[u8]>, Box<[u8]>>,
+    pub values: WordMap<Box<[u8]>>,
+    /// Of the values that have been states.
+    names: WordMap<NameId>,
 }
 
 pub(super) struct Stage {
@@ -39,8 +41,8 @@ pub(super) struct Stage {
     pub ends_open: bool,
     unit: TimeUnit,
     /// By alias or name.
-    container_ids: FxHashMap<Box<[u8]>, usize>,
-    type_ids: FxHashMap<Box<[u8]>, usize>,
+    container_ids: WordMap<usize>,
+    type_ids: WordMap<usize>,
 }
 
 /// The tool whose words are in the head, and the unit that it writes.
@@ -144,6 +146,7 @@ impl Stage {
             name: input::text(name).into(),
             counter: None,
             values: Default::default(),
+            names: Default::default(),
         });
         name_it(&mut self.type_ids, id, name, alias);
         Ok(id)
@@ -151,8 +154,15 @@ impl Stage {
 
     #[inline]
     pub fn state_name(&mut self, kind: usize, value: &[u8]) -> NameId {
-        let name = self.types[kind].values.get(value).map_or(value, |name| name);
-        self.import.names.of_label(name, Name::of_state)
+        let Type { values, names, .. } = &mut self.types[kind];
+        names.get(value).copied().unwrap_or_else(|| {
+            let name = self
+                .import
+                .names
+                .of_label(values.get(value).map_or(value, |name| name), Name::of_state);
+            names.insert(value, name);
+            name
+        })
     }
 
     #[inline]
@@ -209,7 +219,9 @@ impl Stage {
 }
 
 /// An alias always counts, and a name unless it is taken.
-fn name_it(ids: &mut FxHashMap<Box<[u8]>, usize>, id: usize, name: &[u8], alias: Option<&[u8]>) {
-    ids.entry(name.into()).or_insert(id);
-    ids.insert(alias.unwrap_or(name).into(), id);
+fn name_it(ids: &mut WordMap<usize>, id: usize, name: &[u8], alias: Option<&[u8]>) {
+    if ids.get(name).is_none() {
+        ids.insert(name, id);
+    }
+    ids.insert(alias.unwrap_or(name), id);
 }

@@ -188,7 +188,7 @@ fn effect(actions: &[Action]) -> Option<Effect> {
 }
 
 fn header(trace: &Trace, sites: &Sites, values: &[usize], hosts: &[&str]) -> String {
-    let mut text = String::from("# Written by Rankle. Times are seconds.\n");
+    let mut text = format!("# {}\n# Times are seconds.\n", crate::remark::of(trace));
     for (number, (name, fields)) in EVENTS.iter().enumerate() {
         text += &format!("%EventDef Paje{name} {number}\n");
         for (field, kind) in

@@ -34,14 +34,16 @@ impl Header {
             None => (duration, None),
         };
         let count: usize = fields.nth(1)?.trim().parse().ok()?;
-        let applications = fields.map(tasks).collect::<Option<Vec<_>>>()?;
+        // Some tools part the applications with commas, so only the brackets count.
+        let lists = fields.flat_map(|field| field.split('(').skip(1));
+        let applications = lists.map(tasks).collect::<Option<Vec<_>>>()?;
         let duration = duration.trim().parse().ok()?;
         (count > 0 && applications.len() == count).then_some(Self { duration, unit, applications })
     }
 }
 
 fn tasks(application: &str) -> Option<Vec<Task>> {
-    let (list, _) = application.split_once('(')?.1.split_once(')')?;
+    let (list, _) = application.split_once(')')?;
     let task = |task: &str| {
         let (threads, node) = task.split_once(':')?;
         Some(Task { threads: threads.trim().parse().ok()?, node: node.trim().parse().ok()? })

@@ -33,7 +33,10 @@ fn numbered(line: &str) -> Option<(u64, &str)> {
 /// Extrae writes a long name as "sho..rt [the whole name]".
 fn unabridged(label: &str) -> &str {
     let parts = label.strip_suffix(']').and_then(|it| it.split_once(" ["));
-    parts.filter(|(short, _)| short.contains("..")).map_or(label, |(_, whole)| whole)
+    let abridges = |(short, whole): &(&str, &str)| {
+        short.split_once("..").is_some_and(|(start, _)| whole.starts_with(start))
+    };
+    parts.filter(abridges).map_or(label, |(_, whole)| whole)
 }
 
 impl Labels {

@@ -98,7 +98,9 @@ impl Meanings {
                     let text = label.unwrap_or("I/O").trim_end_matches("()").into();
                     Name { kind: SiteKind::FileIo, text, ..Name::default() }
                 }
-                (_, Some(label)) if label.eq_ignore_ascii_case("begin") => Name::of(&of_type),
+                (..OWN_REGION, Some(label)) if label.eq_ignore_ascii_case("begin") => {
+                    Name::of(&of_type)
+                }
                 (_, Some(label)) => Name::of(label),
                 (_, None) => Name::of(&format!("{of_type}: {value}")),
             })

@@ -1,15 +1,15 @@
 //! Reads the records of a `.prv`.
 
-use rankle_trace::{ActionKind, CounterId, FrameId, Trace};
+use rankle_trace::Trace;
 use rustc_hash::FxHashMap;
 
-use super::extrae::*;
+use super::events::Pending;
 use super::header::{Header, is_header};
 use super::labels_file::Labels;
-use super::meanings::{Code, Meaning, Meanings};
+use super::meanings::Meanings;
 use super::objects::Objects;
 use super::side_files::Rows;
-use crate::import::{Act, Comm, Import, Pair, PlaceId, Positions, TrackId, What};
+use crate::import::{Comm, Import, Pair, Positions, TrackId, What};
 use crate::input::Input;
 use crate::limits::MAX_TIME_NS;
 use crate::lines::{Line, Lines};
@@ -18,22 +18,18 @@ use crate::{Error, Options, TimeUnit};
 /// Records that end before this part of the header's duration have lost their end.
 const WHOLE_SHARE: f64 = 0.99;
 
-struct Reader {
-    import: Import,
-    meanings: Meanings,
+pub(super) struct Reader {
+    pub import: Import,
+    pub meanings: Meanings,
     objects: Objects,
     unit_ns: u64,
-    comms: FxHashMap<(u64, u64), Comm>,
+    pub comms: FxHashMap<(u64, u64), Comm>,
     reached_ns: i64,
     /// Extrae marks both, and Paraver's cutter leaves a comment.
-    has_begun: bool,
-    has_ended: bool,
+    pub has_begun: bool,
+    pub has_ended: bool,
     is_own: bool,
-    /// Of the line in hand.
-    values: Vec<(CounterId, f64)>,
-    slots: Vec<(Code, bool)>,
-    sampled: Vec<(Code, Code)>,
-    stack: Vec<FrameId>,
+    pub pending: Pending,
 }
 
 pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
@@ -45,8 +41,7 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
     let unit = options.time_unit.or(header.unit).unwrap_or(TimeUnit::Microseconds);
     let whole_ns = (WHOLE_SHARE * header.duration as f64 * unit.ns() as f64) as i64;
     let objects = Objects::new(header, &import)?;
-    let (comms, reached_ns, has_begun, has_ended, is_own, values, slots, sampled, stack) =
-        Default::default();
+    let (comms, reached_ns, has_begun, has_ended, is_own, pending) = Default::default();
     let unit_ns = unit.ns() as u64;
     let mut reader = Reader {
         import,
@@ -58,23 +53,21 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
         has_begun,
         has_ended,
         is_own,
-        values,
-        slots,
-        sampled,
-        stack,
+        pending,
     };
 
-    let (mut numbers, mut last_line) = (Vec::new(), 0);
-    while let Some(line) = lines.next()? {
+    let mut last_line = 0;
+    lines.visit_split(super::numbers::split, |line, numbers| {
         // A cut number is a number too.
         let may_be_cut =
             !line.is_ended && reader.reached_ns < whole_ns && reader.has_begun && !reader.has_ended;
         let is_cut = may_be_cut && !line.bytes.windows(11).any(|it| it == b":40000001:0");
-        if is_cut || reader.line(&line, &mut numbers)?.is_none() {
-            reader.import.bad_line(&line);
+        if is_cut || reader.line(line, numbers)?.is_none() {
+            reader.import.bad_line(line);
         }
         last_line = line.number;
-    }
+        Ok(())
+    })?;
     let Reader { mut import, meanings, objects, .. } = reader;
     import.end_file(&input);
     if !import.is_truncated
@@ -115,27 +108,6 @@ fn read_header(lines: &mut Lines, name: &str) -> Result<Header, Error> {
     Err(Error::new(format!("the header in line {number} of {name} is cut or malformed"), help))
 }
 
-/// Negative numbers wrap round.
-#[inline]
-fn split_numbers(text: &[u8], numbers: &mut Vec<u64>) -> Option<()> {
-    numbers.clear();
-    let (mut number, mut digits, mut is_negative) = (0_u64, 0, false);
-    for &byte in text.iter().chain(b":") {
-        let digit = byte.wrapping_sub(b'0');
-        if digit < 10 {
-            (number, digits) = (number.wrapping_mul(10).wrapping_add(digit.into()), digits + 1);
-        } else if byte == b':' && (1..=20).contains(&digits) {
-            numbers.push(if is_negative { number.wrapping_neg() } else { number });
-            (number, digits, is_negative) = (0, 0, false);
-        } else if byte == b'-' && digits == 0 {
-            is_negative = true;
-        } else if byte != b' ' {
-            return None;
-        }
-    }
-    Some(())
-}
-
 impl Reader {
     #[inline]
     fn time_ns(&mut self, time: u64) -> Option<i64> {
@@ -146,25 +118,21 @@ impl Reader {
 
     /// `None` if it cannot be read.
     #[inline]
-    fn line(&mut self, line: &Line, numbers: &mut Vec<u64>) -> Result<Option<()>, Error> {
-        let (kind, rest) = match line.bytes {
+    fn line(&mut self, line: &Line, numbers: &[u64]) -> Result<Option<()>, Error> {
+        let kind = match line.bytes {
             [b'#', ..] => {
-                self.is_own |= line.bytes == super::OWN_COMMENT.as_bytes();
+                self.is_own |= self.import.take_remark(&line.bytes[1..]);
                 self.has_ended |= memchr::memmem::find(line.bytes, b":CUTTER:").is_some();
                 return Ok(Some(()));
             }
             // Inter-communicators, Dimemas' offsets, and collectives that the events repeat.
             [b'i' | b'I' | b'd' | b'D' | b'4', b':', ..] => return Ok(Some(())),
-            [kind, b':', rest @ ..] => {
-                (kind.to_ascii_lowercase(), rest.strip_suffix(b":").unwrap_or(rest))
-            }
+            [kind, b':', ..] => kind.to_ascii_lowercase(),
             _ => return Ok(None),
         };
-        if split_numbers(rest, numbers).is_none() {
-            return Ok(None);
-        }
+
         let position = line.number;
-        match (kind, &numbers[..]) {
+        match (kind, numbers) {
             (b'1', &[_, application, task, thread, start, end, state]) => {
                 let track = self.objects.track([application, task, thread], &mut self.import)?;
                 let times = self.time_ns(start).zip(self.time_ns(end)).filter(|_| start <= end);
@@ -214,107 +182,5 @@ impl Reader {
             }
             _ => Ok(None),
         }
-    }
-
-    #[inline]
-    fn events(
-        &mut self,
-        (track, time_ns): (TrackId, i64),
-        application: u64,
-        events: &[[u64; 2]],
-        position: u64,
-    ) -> Result<(), Error> {
-        let (mut function, mut line, mut has_details) = ((0, 0), (0, 0), false);
-        self.values.clear();
-        self.slots.clear();
-        self.sampled.clear();
-        for &[kind, value] in events {
-            match self.meanings.of_type(kind, &mut self.import.names) {
-                Meaning::Counter(counter) => self.values.push((counter, value as i64 as f64)),
-                Meaning::Slot { is_call } => {
-                    self.slots.push(((kind, value), is_call));
-                    function = if kind == PARALLEL_FUNCTION { (kind, value) } else { function };
-                }
-                Meaning::Function => function = (kind, value),
-                Meaning::Line => line = (kind, value),
-                Meaning::SampledFunction(depth) => self.frame(depth).0 = (kind, value),
-                Meaning::SampledLine(depth) => self.frame(depth).1 = (kind, value),
-                Meaning::Detail => has_details = true,
-                Meaning::Nothing => {}
-            }
-        }
-        let Self { import, meanings, .. } = self;
-        let place = match function.1 | line.1 {
-            0 => PlaceId::NONE,
-            _ => meanings.place(function, line, &mut import.names),
-        };
-        for &(code @ (kind, value), is_call) in &self.slots {
-            let slot = (kind as u32).max(1);
-            let what = match value {
-                0 => What::Unset { slot, is_call },
-                _ => What::Set { slot, name: meanings.name(code, &mut import.names), place },
-            };
-            import.add(track, time_ns, what, position)?;
-        }
-        if function.0 == PARALLEL_FUNCTION && function.1 != 0
-            || self.slots.is_empty() && place != PlaceId::NONE
-        {
-            import.add(track, time_ns, What::Place(place), position)?;
-        } else if self.slots.is_empty() {
-            import.add(track, time_ns, What::Alive, position)?;
-        }
-        self.stack.clear();
-        for &(function, line) in self.sampled.iter().filter(|it| it.0.0 | it.1.0 != 0) {
-            self.stack.push(meanings.place(function, line, &mut import.names).frame());
-        }
-        if !(self.values.is_empty() && self.stack.is_empty()) {
-            import.reading(track, time_ns, &self.values, &self.stack);
-        }
-        if has_details {
-            self.details((track, time_ns), application, events, position)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn frame(&mut self, depth: u8) -> &mut (Code, Code) {
-        self.sampled.resize(self.sampled.len().max(usize::from(depth) + 1), Default::default());
-        &mut self.sampled[usize::from(depth)]
-    }
-
-    fn details(
-        &mut self,
-        (track, time_ns): (TrackId, i64),
-        application: u64,
-        events: &[[u64; 2]],
-        position: u64,
-    ) -> Result<(), Error> {
-        let mut collective = None;
-        let new = || Act::new(ActionKind::Collective);
-        for &[kind, value] in events {
-            let bytes = (value as i64).max(0) as u64;
-            let mut add = |what| self.import.add(track, time_ns, what, position);
-            let mut act = |kind| add(What::Act(Act { bytes, ..Act::new(kind) }));
-            match kind {
-                APPLICATION if value == 0 => self.has_ended = true,
-                APPLICATION => self.has_begun = true,
-                SENT_BYTES | RECEIVED_BYTES => {
-                    let known = &mut collective.get_or_insert_with(new).bytes;
-                    *known =
-                        if *known == 0 || kind == SENT_BYTES && bytes > 0 { bytes } else { *known };
-                }
-                IS_ROOT if value != 0 => collective.get_or_insert_with(new).peer = track,
-                COMMUNICATOR => {
-                    let comm = self.comms.get(&(application, value));
-                    collective.get_or_insert_with(new).comm = comm.copied().unwrap_or_default();
-                }
-                OWN_READ_BYTES => act(ActionKind::Read)?,
-                OWN_WRITTEN_BYTES => act(ActionKind::Write)?,
-                OWN_ONE_SIDED_BYTES => act(ActionKind::OneSided)?,
-                OWN_COUNT => add(What::Count(value))?,
-                _ => {}
-            }
-        }
-        collective.map_or(Ok(()), |act| self.import.add(track, time_ns, What::Act(act), position))
     }
 }

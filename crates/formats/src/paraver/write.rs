@@ -244,7 +244,7 @@ fn header(
         );
         text += &format!("c:1:{id}:{}{}\n", tasks.len(), tasks.concat());
     }
-    text + super::OWN_COMMENT
+    text + "#" + &crate::remark::of(trace)
 }
 
 fn row(hosts: &[&str], lanes: &[Vec<Lane>]) -> String {

@@ -150,6 +150,13 @@ fn named_loads_are_regions_and_named_waits_are_no_load() {
 }
 
 #[test]
+fn a_total_holds_the_other_loads() {
+    let found =
+        figures("rank,name,time\n0,solve,3\n0,wait,1\n0,Total,5\n1,Total,5\n1,wait,3\n1,solve,1\n");
+    assert_eq!((found.load.useful_s, found.duration_s), (vec![Some(4.0), Some(2.0)], 5.0));
+}
+
+#[test]
 fn spans_with_iterations_and_threads() {
     let found = figures(
         "rank,thread,step,start,end\n0,7,1,0,9\n0,2,1,0,1\n1,0,1,0,3\n0,2,2,3,5\n1,0,2,3,4\n1,0,2,4,4.5\n",

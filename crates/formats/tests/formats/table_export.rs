@@ -1,15 +1,12 @@
 //! The tables that Rankle writes, and what is left of a trace that is read back from them.
 
 use std::fs;
-use std::path::Path;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
-use rankle_analysis::{WindowChoice, analyse};
-use rankle_formats::{Options, Table, Target, holds_trace, read, read_bytes, write};
-use rankle_trace::format::calls::{ANY_PEER, RawAction};
-use rankle_trace::{ActionKind, Rank, RankBuilder, SiteKind, Trace, TraceBuilder, ms, us};
-use serde_json::Value;
+use rankle_formats::{Options, Table, Target, read, read_bytes, write};
+use rankle_trace::{Rank, RankBuilder, SiteKind, Trace, TraceBuilder, ms, us};
+
+use crate::support::{corpus, figures, from_bytes, halo, open, seeded};
 
 const BOTH: [Target; 2] = [Target::Csv(Table::Calls), Target::Parquet(Table::Calls)];
 
@@ -21,14 +18,6 @@ fn exported(trace: &Trace, target: Target) -> Vec<u8> {
 
 fn csv(trace: &Trace, table: Table) -> String {
     String::from_utf8(exported(trace, Target::Csv(table))).unwrap()
-}
-
-fn back(bytes: &[u8]) -> Trace {
-    read_bytes(bytes, Options::default()).unwrap()
-}
-
-fn figures(trace: &Trace) -> Value {
-    serde_json::to_value(analyse(trace, WindowChoice::Mpi, |_| {}).unwrap()).unwrap()
 }
 
 /// Every call of every rank, in words that do not depend on how the trace numbers things.
@@ -53,43 +42,12 @@ fn calls(trace: &Trace) -> Vec<String> {
 #[track_caller]
 fn assert_keeps_figures(trace: &Trace, again: &Trace, name: &str) {
     let (before, after) = (figures(trace), figures(again));
-    let kept = "ranks complete duration_s run window efficiency load iterations imbalance waits \
+    let kept = "ranks complete duration_s run/hosts run/command window efficiency load iterations imbalance waits \
         critical_path openmp mpi messages io file_io findings last_calls trust warnings";
     for key in kept.split_whitespace() {
-        assert_eq!(before[key], after[key], "{key} of {name}");
+        let at = format!("/{key}");
+        assert_eq!(before.pointer(&at).unwrap(), after.pointer(&at).unwrap(), "{key} of {name}");
     }
-}
-
-fn halo() -> Trace {
-    let request = |kind, peer, request| RawAction {
-        comm: RankBuilder::WORLD,
-        peer,
-        tag: 7,
-        bytes: 64,
-        request,
-        ..RawAction::new(kind)
-    };
-    let step = |rank: u32, r: RankBuilder| {
-        let (next, before) = ((rank as i32 + 1) % 4, (rank as i32 + 3) % 4);
-        r.mark(SiteKind::IterationBegin, "rankle_iteration_begin")
-            .at(10)
-            .region("solve", |r| {
-                r.compute(ms(1 + u64::from(rank))).parallel(ms(3), &[ms(3), ms(1)])
-            })
-            .at(20)
-            .call("MPI_Irecv", us(1), [request(ActionKind::PostReceive, ANY_PEER, 1)])
-            .call("MPI_Isend", us(2), [request(ActionKind::Send, next, 2)])
-            .poll(50, us(90), us(30))
-            .call(
-                "MPI_Waitall",
-                ms(4),
-                [request(ActionKind::Receive, before, 1), request(ActionKind::Complete, next, 2)],
-            )
-            .write_file(us(7), 100)
-            .allreduce(8)
-    };
-    let ranks = TraceBuilder::new(4).latency(us(5)).grid(&[2, 2]);
-    ranks.each_rank(|rank, r| r.on_cpus(&[rank]).repeat(6, |r| step(rank, r))).build()
 }
 
 #[test]
@@ -126,7 +84,7 @@ fn a_round_trip_keeps_every_call_and_figure() {
     );
     assert!(before["waits"]["collective_s"].as_f64() > Some(0.0) && before["openmp"].is_object());
     for target in BOTH {
-        let again = back(&exported(&trace, target));
+        let again = from_bytes(&exported(&trace, target));
         assert_eq!(calls(&again), calls(&trace));
         assert_keeps_figures(&trace, &again, "halo");
     }
@@ -137,7 +95,7 @@ fn a_region_of_more_calls_than_a_row_group_is_one_row() {
     let long =
         |r: RankBuilder| r.repeat(70_000, |r| r.region("inner", |r| r.compute(3).allreduce(8)));
     let trace = TraceBuilder::new(1).rank(0, |r| r.region("outer", long)).build();
-    let again = back(&exported(&trace, Target::Parquet(Table::Calls)));
+    let again = from_bytes(&exported(&trace, Target::Parquet(Table::Calls)));
     let text = csv(&again, Table::Calls);
     assert_eq!(text.lines().count(), 140_004);
     assert!(text.lines().nth(2).unwrap().starts_with("0,0,0.000000000,0.000210000,outer,region,"));
@@ -163,7 +121,7 @@ fn names_stay_text_in_a_spreadsheet_and_come_back() {
     for cell in text.split([',', ';', '\t', '\n']) {
         assert!(!cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']), "{cell}");
     }
-    assert_eq!(calls(&back(text.as_bytes())), calls(&trace));
+    assert_eq!(calls(&from_bytes(text.as_bytes())), calls(&trace));
 }
 
 #[test]
@@ -172,13 +130,13 @@ fn a_table_that_was_sorted_or_saved_again_keeps_its_figures() {
     let mut lines: Vec<_> = text.lines().collect();
     lines[1..].sort_by_key(|line| std::cmp::Reverse(line.split(',').nth(2)));
     let saved = format!("\u{feff}Calls of run 3\r\n\r\n{}", lines.join("\r\n"));
-    assert_keeps_figures(&trace, &back(saved.as_bytes()), "sorted");
+    assert_keeps_figures(&trace, &from_bytes(saved.as_bytes()), "sorted");
 }
 
 #[test]
 fn a_cut_table_says_so_and_judges_only_what_it_has() {
     let text = csv(&halo(), Table::Calls);
-    let again = back(&text.as_bytes()[..text.len() * 5 / 8]);
+    let again = from_bytes(&text.as_bytes()[..text.len() * 5 / 8]);
     assert!(again.processes()[Rank(3).index()].is_none());
     let after = figures(&again);
     assert_eq!((&after["complete"], &after["ranks"]), (&false.into(), &4.into()));
@@ -239,26 +197,18 @@ fn counters_and_samples_are_rows() {
 
 #[test]
 fn the_corpus_keeps_its_figures() {
-    let Some(corpus) = std::env::var_os("RANKLE_TRACE_CORPUS") else {
-        return eprintln!("SKIPPED: RANKLE_TRACE_CORPUS is not set");
-    };
-    let folders = |path: &Path| {
-        let paths = fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
-        Vec::from_iter(paths.filter(|path| path.is_dir()))
-    };
-    let mut traces: Vec<_> =
-        folders(Path::new(&corpus)).iter().flat_map(|it| folders(it)).collect();
-    traces.retain(|folder| holds_trace(folder));
-    traces.sort();
-    assert!(!traces.is_empty());
-    for (folder, target) in traces.iter().zip(BOTH.into_iter().cycle()) {
-        let trace = read(folder, Options::default(), &|_| {}).unwrap();
-        assert_keeps_figures(&trace, &back(&exported(&trace, target)), &folder.to_string_lossy());
+    for (folder, target) in corpus().iter().zip(BOTH.into_iter().cycle()) {
+        let trace = open(folder);
+        assert_keeps_figures(
+            &trace,
+            &from_bytes(&exported(&trace, target)),
+            &folder.to_string_lossy(),
+        );
     }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 150, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded(150))]
 
     #[test]
     fn any_order_of_marks_comes_back(steps in prop::collection::vec((0..7_u8, 0..2_usize), 0..40)) {
@@ -271,7 +221,7 @@ proptest! {
         };
         let trace = TraceBuilder::new(1).rank(0, |r| steps.iter().fold(r, step)).build();
         for target in BOTH {
-            prop_assert_eq!(calls(&back(&exported(&trace, target))), calls(&trace));
+            prop_assert_eq!(calls(&from_bytes(&exported(&trace, target))), calls(&trace));
         }
     }
 

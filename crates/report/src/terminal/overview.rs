@@ -77,7 +77,7 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
     let [has_files, has_idle] =
         [&figures.load.file_io_s, &figures.load.idle_s].map(|it| it.iter().any(in_files));
     let loss = match (has_files, has_idle) {
-        (_, true) if figures.mpi.calls.is_empty() => "busiest rank",
+        _ if figures.mpi.calls.is_empty() && figures.run.imported.is_some() => "busiest rank",
         (true, true) => "communication, I/O and idle time",
         (false, true) => "communication and idle time",
         (true, false) => "communication and file I/O",

@@ -124,7 +124,7 @@ pub fn stalled(ranks: u32) -> Figures {
         ..waiting(1)
     };
     figures.last_calls[2].inside = false;
-    figures.io = Io { count: 8, time_s: 0.5, read_bytes: 0, written_bytes: 1 << 30 };
+    figures.io = Io { count: 8, time_s: 0.5, read_bytes: Some(0), written_bytes: Some(1 << 30) };
     figures.trust = Trust {
         backward_messages: 2,
         oversubscribed: Some(true),
@@ -141,8 +141,12 @@ pub fn stalled(ranks: u32) -> Figures {
 pub fn with_text(ranks: u32, text: &str) -> Figures {
     let mut figures = stalled(ranks);
     let list = vec![text.to_owned(); 20];
-    figures.run =
-        Run { command: list.clone(), mpi_library: Some(text.into()), hosts: list.clone() };
+    figures.run = Run {
+        command: list.clone(),
+        mpi_library: Some(text.into()),
+        hosts: list.clone(),
+        imported: None,
+    };
     figures.summary = list.clone();
     figures.warnings = list.clone();
     figures.trust.unseen_libraries = list;

@@ -26,6 +26,11 @@ struct Iterations<'a> {
     partial: (u64, String),
 }
 
+/// Whether a timer of this name holds the others.
+fn is_total(name: &str) -> bool {
+    ["total", "total time", "total_time", "overall"].iter().any(|it| name.eq_ignore_ascii_case(it))
+}
+
 pub(super) fn trace(
     mut timings: Timings,
     mut tracks: Tracks,
@@ -65,6 +70,11 @@ pub(super) fn trace(
     import.origin.notes.push(
         "The table has only loads, so each iteration is taken to last as long as its heaviest rank, while the others are idle. The cost of communication is not known.".into(),
     );
+    if timings.names.all.len() > 1 {
+        import.origin.notes.push(
+            "The loads of different names are added up, but one named \"total\" is taken to hold the others.".into(),
+        );
+    }
     if first != 0 {
         import
             .origin
@@ -136,8 +146,10 @@ impl Iterations<'_> {
         }
         self.mark(NameId::ITERATION_BEGIN)?;
         let Tracks { import, ids, names, .. } = &mut *self.tracks;
+        let mut last_ns = self.start_ns;
         for row in rows {
-            let start_ns = ends_ns[&(row.track as usize)];
+            let is_total = is_total(&self.timings.names.all[row.name as usize]);
+            let start_ns = if is_total { self.start_ns } else { ends_ns[&(row.track as usize)] };
             let end_ns = start_ns.saturating_add(row.length_ns);
             if end_ns as u64 > MAX_DURATION_NS {
                 let place = self.timings.files[row.file as usize].of(row.line);
@@ -146,9 +158,12 @@ impl Iterations<'_> {
             }
             let what = What::Span { name: names[row.name as usize], place: PlaceId::NONE, end_ns };
             import.add(ids[row.track as usize], start_ns, what, row.line)?;
-            ends_ns.insert(row.track as usize, end_ns);
+            last_ns = last_ns.max(end_ns);
+            if !is_total {
+                ends_ns.insert(row.track as usize, end_ns);
+            }
         }
-        self.start_ns = ends_ns.into_values().fold(self.start_ns, i64::max);
+        self.start_ns = last_ns;
         self.done = (if self.done.1 == 0 { self.number } else { self.done.0 }, self.done.1 + 1);
         self.mark(NameId::ITERATION_END)
     }

@@ -1,5 +1,7 @@
 //! One thread: what is open on it, and whether it works.
 
+mod stack;
+
 use rankle_trace::format::calls::RawAction;
 use rankle_trace::spool::Blocks;
 use rankle_trace::{SiteKind, Thread};
@@ -8,33 +10,11 @@ use super::assembler::Shared;
 use super::problems::FileName;
 use super::queue::{Item, OPEN, Queue};
 use super::{Event, NameId, PlaceId, What, ticks};
-use crate::limits::MAX_DEPTH;
+use stack::Open;
 
 const NO_BEGIN: &str = "Calls or regions end that never began, and add no time";
-const CALL_NO_END: &str = "Calls begin that never end, and add no time";
 const REGION_NO_END: &str = "Regions begin that never end, and end with their thread";
-const CROSSED: &str = "Regions end before others that began within them";
 const BACKWARDS: &str = "Spans end before they start, and add no time";
-
-#[derive(Clone, Copy)]
-struct Open {
-    name: NameId,
-    /// A parallel region that is not the main thread's outermost is a plain one.
-    kind: SiteKind,
-    waits: bool,
-    slot: u32,
-    end_ticks: u64,
-    /// The earliest end among it and those around it.
-    soonest_ticks: u64,
-    item: u64,
-    position: u64,
-}
-
-impl Open {
-    fn is_call(&self) -> bool {
-        matches!(self.kind, SiteKind::Mpi | SiteKind::FileIo | SiteKind::Message)
-    }
-}
 
 pub(super) struct Lane {
     pub thread: Thread,
@@ -144,17 +124,20 @@ impl Lane {
         }
     }
 
-    /// In a parallel region the main thread's waits are the team's loss, and not the rank's.
+    /// In a parallel region the main thread's waits are the team's loss, and not the rank's. So
+    /// there one takes no time, and only says at its end how long it was.
     #[inline]
     fn queue_idle(&mut self) {
         let (now_ticks, tells_gaps) = (self.now(), self.tells_gaps());
         let Some((name, since_ticks)) = &mut self.idle else { return };
         let since_ticks = std::mem::replace(since_ticks, now_ticks);
-        if since_ticks < now_ticks
-            && self.parallel.is_none()
-            && (*name != NameId::GAP || tells_gaps)
-        {
-            self.queue.push((*name, SiteKind::Idle, PlaceId::NONE), since_ticks, now_ticks);
+        if since_ticks == now_ticks || *name == NameId::GAP && !tells_gaps {
+            return;
+        }
+        let start_ticks = if self.parallel.is_some() { now_ticks } else { since_ticks };
+        let item = self.queue.push((*name, SiteKind::Idle, PlaceId::NONE), start_ticks, now_ticks);
+        if let Some(item) = self.queue.get(item).filter(|_| self.parallel.is_some()) {
+            item.actions.push(RawAction::thread_work(now_ticks - since_ticks));
         }
     }
 
@@ -255,125 +238,6 @@ impl Lane {
                 (item.key.2, item.end_ticks) = (place, item.start_ticks)
             }
             _ => {}
-        }
-    }
-
-    #[inline]
-    fn open(
-        &mut self,
-        (name, place): (NameId, PlaceId),
-        (slot, end_ticks, position): (u32, u64, u64),
-        team: &mut [Lane],
-        shared: &mut Shared,
-    ) {
-        if self.stack.len() == MAX_DEPTH {
-            shared.too_deep_at.get_or_insert((self.file.clone(), position));
-            return;
-        }
-        let (meaning, around) = (shared.names.get(name), self.stack.last().copied());
-        let kind = match meaning.kind {
-            SiteKind::ParallelBegin if !self.is_main || self.parallel.is_some() => {
-                SiteKind::RegionBegin
-            }
-            kind => kind,
-        };
-        let soonest_ticks = around.map_or(OPEN, |it| it.soonest_ticks).min(end_ticks);
-        let waits = meaning.waits;
-        let mut open =
-            Open { name, kind, waits, slot, end_ticks, soonest_ticks, item: OPEN, position };
-        if open.is_call() {
-            let lent = around.map_or(PlaceId::NONE, |it| shared.names.get(it.name).place_of_calls);
-            open.item = self.queue_now(name, kind, place.or(lent), end_ticks);
-            self.calls_open += 1;
-        } else if kind != SiteKind::Idle {
-            let place = place.or(meaning.place);
-            let awaits_place = kind == SiteKind::ParallelBegin && place == PlaceId::NONE;
-            open.item =
-                self.queue_now(name, kind, place, if awaits_place { OPEN } else { self.now() });
-        }
-        if kind == SiteKind::ParallelBegin {
-            self.parallel = Some((self.now(), self.idle_ns, self.team_work_ns(team, shared)));
-        }
-        self.stack.push(open);
-    }
-
-    fn team_work_ns(&self, team: &mut [Lane], shared: &mut Shared) -> Vec<u64> {
-        let members = team.iter_mut().filter(|lane| lane.thread.in_teams);
-        let work_ns = |lane: &mut Lane| {
-            if lane.now_ticks.is_some() {
-                lane.advance(self.now(), &mut [], shared);
-            }
-            lane.thread.work_ns
-        };
-        members.map(work_ns).collect()
-    }
-
-    /// A call that is still open within it has lost its end.
-    #[inline]
-    fn leave(&mut self, at: usize, position: u64, team: &mut [Lane], shared: &mut Shared) {
-        for inner in (at + 1..self.stack.len()).rev() {
-            match self.stack[inner] {
-                open if open.end_ticks != OPEN => {}
-                open if open.is_call() => self.give_up(open.item, shared),
-                _ => shared.problems.note(CROSSED, &self.file, position),
-            }
-        }
-        self.close(at, team, shared);
-    }
-
-    #[inline]
-    fn remove(&mut self, at: usize) -> Open {
-        let open = self.stack.remove(at);
-        for inner in at..self.stack.len() {
-            let around_ticks = inner.checked_sub(1).map_or(OPEN, |it| self.stack[it].soonest_ticks);
-            self.stack[inner].soonest_ticks = around_ticks.min(self.stack[inner].end_ticks);
-        }
-        self.calls_open -= usize::from(open.is_call());
-        open
-    }
-
-    #[inline]
-    fn close(&mut self, at: usize, team: &mut [Lane], shared: &mut Shared) {
-        let (open, now_ticks) = (self.remove(at), self.now());
-        match open.kind {
-            SiteKind::RegionBegin => {
-                self.queue_now(open.name, SiteKind::RegionEnd, PlaceId::NONE, now_ticks);
-            }
-            SiteKind::ParallelBegin => self.end_parallel(open, team, shared),
-            _ if open.is_call() => {
-                self.queue.get(open.item).into_iter().for_each(|it| it.end_ticks = now_ticks)
-            }
-            _ => {}
-        }
-    }
-
-    fn end_parallel(&mut self, open: Open, team: &mut [Lane], shared: &mut Shared) {
-        self.queue.get(open.item).into_iter().for_each(|begin| begin.end_ticks = begin.start_ticks);
-        let item = self.queue_now(open.name, SiteKind::ParallelEnd, PlaceId::NONE, self.now());
-        let Some((start_ticks, idle_ns, before_ns)) = self.parallel.take() else { return };
-        let mut team_ns = vec![self.now() - start_ticks - (self.idle_ns - idle_ns)];
-        team_ns.extend(
-            self.team_work_ns(team, shared).iter().zip(before_ns).map(|(now, then)| now - then),
-        );
-        team_ns.truncate(team_ns.iter().rposition(|&work_ns| work_ns > 0).unwrap_or(0) + 1);
-        let work = team_ns.into_iter().map(RawAction::thread_work);
-        self.queue
-            .get(item)
-            .into_iter()
-            .zip([work])
-            .for_each(|(end, work)| end.actions.extend(work));
-    }
-
-    /// Ends an item where it began, if it is still open.
-    #[cold]
-    fn give_up(&mut self, number: u64, shared: &mut Shared) {
-        let Some(item) = self.queue.get(number).filter(|item| item.end_ticks == OPEN) else {
-            return;
-        };
-        item.end_ticks = item.start_ticks;
-        if let Some(at) = self.stack.iter().position(|open| open.item == number && open.is_call()) {
-            let position = self.remove(at).position;
-            shared.problems.note(CALL_NO_END, &self.file, position);
         }
     }
 

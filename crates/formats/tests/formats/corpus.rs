@@ -1,0 +1,96 @@
+//! Real traces, against figures that other readers have given or their authors have published.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use rankle_analysis::WindowChoice;
+use rankle_trace::{SiteKind, ThreadKind, Trace};
+use serde_json::{Value, json};
+
+use crate::support::{corpus, differences, figures_within, open};
+
+/// A time is kept to the nanosecond, and a sum has thousands of them.
+const TOLERANCE_S: f64 = 5e-7;
+
+#[derive(Default)]
+struct Slices {
+    /// Without those that only hold events.
+    threads: BTreeSet<(u32, u32)>,
+    counts: BTreeMap<String, u64>,
+    times_s: BTreeMap<String, f64>,
+}
+
+/// The regions of all threads, summed under a key, with those inside each other counted again.
+fn slices(trace: &Trace, key: impl Fn(&rankle_trace::Site) -> &String) -> Slices {
+    let mut all = Slices::default();
+    for (rank, process) in trace.recorded() {
+        let mut cursor = trace.calls(rank);
+        while let Some(call) = cursor.advance() {
+            let (site, now_s) = (&trace.sites()[call.site.index()], call.start_ns as f64 / 1e9);
+            let (count, time_s) = match site.kind {
+                SiteKind::RegionBegin => (1, -now_s),
+                SiteKind::RegionEnd => (0, now_s),
+
+                _ => continue,
+            };
+            if process.threads[call.thread as usize].kind != ThreadKind::Other {
+                all.threads.insert((rank.0, call.thread));
+            }
+            *all.counts.entry(key(site).clone()).or_default() += count;
+            *all.times_s.entry(key(site).clone()).or_default() += time_s;
+        }
+    }
+    all
+}
+
+/// What we have found, under the keys of an `expected.json`.
+fn found(trace: &Trace, figures: &Value) -> Value {
+    let calls = figures["mpi"]["calls"].as_object().unwrap().iter();
+    let work_s = trace.recorded().map(|(_, process)| {
+        let threads = process.threads.iter().filter(|it| it.kind != ThreadKind::Other);
+        Vec::from_iter(threads.map(|it| it.work_ns as f64 / 1e9))
+    });
+    let (states, categories) = (slices(trace, |it| &it.call), slices(trace, |it| &it.category));
+    json!({
+        "format": figures["run"]["imported"]["format"],
+        "ranks": figures["ranks"],
+        "containers_with_states": states.threads.len(),
+        "duration_s": figures["duration_s"],
+        "mpi_calls": BTreeMap::from_iter(calls.map(|(name, it)| (name, &it["count"]))),
+        "mpi_time_s": figures["mpi"]["time_s"],
+        "messages": figures["messages"]["count"],
+        "message_bytes": figures["messages"]["bytes"],
+        "running_time_s": Vec::from_iter(work_s),
+        "samples": figures["samples"]["count"],
+        "state_counts": states.counts,
+        "state_time_s": states.times_s,
+        "slices_by_category": categories.counts,
+        "slice_time_by_category_s": categories.times_s,
+    })
+}
+
+#[test]
+fn every_trace_gives_its_expected_figures() {
+    let mut wrong = Vec::new();
+    for folder in corpus() {
+        let mut expected: Value =
+            serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+        let trace = open(&folder.join(expected["entry"].as_str().unwrap()));
+        let figures = figures_within(&trace, WindowChoice::Whole);
+        let (found, published) = (found(&trace, &figures), expected["published"].take());
+        // The other keys count the records of the file.
+        expected.as_object_mut().unwrap().retain(|key, _| found.get(key).is_some());
+        let mut own = differences(&found, &expected, TOLERANCE_S);
+        own.extend(differences(&expected["mpi_calls"], &found["mpi_calls"], 0.0));
+        for (ours, theirs) in [
+            ("load_balance", "load_balance"),
+            ("communication", "communication_efficiency"),
+            ("parallel", "parallel_efficiency"),
+        ] {
+            let check = |it| differences(&figures["efficiency"], &json!({ours: it}), 5e-5);
+            own.extend(published.get(theirs).into_iter().flat_map(check));
+        }
+        wrong.extend(own.iter().map(|it| format!("{}: {it}", folder.display())));
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

@@ -1,0 +1,105 @@
+//! Traces that other tools make here, and ours in their readers. The exact figures of each format
+//! are tested in crates/formats.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Lab, RANKLE, Report, assert_contains, checkout, mpis, source};
+
+const SAMPLE: &str = "crates/formats/tests/samples/run.paje";
+
+#[track_caller]
+fn assert_is_ring(report: &Report) {
+    report.assert("ranks", json!(2));
+    report.assert("complete", json!(true));
+    let calls = ["MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce", "MPI_Send", "MPI_Recv"];
+    assert_eq!(calls.map(|call| report.count(call)), [20, 20, 20, 20, 10, 10]);
+    report.assert("messages.count", json!(30));
+    report.assert("iterations.count", json!(10));
+}
+
+#[test]
+fn eztraces_trace_opens_with_a_warning_of_what_it_omits() {
+    let lab = Lab::new();
+    // Debian's EZTrace is built for Debian's Open MPI, whichever MPIs the other tests use.
+    lab.run(argv!["mpicc.openmpi", source("ring.c"), "-o", "ring"]).succeeds();
+    lab.run(["mpirun.openmpi", "-n", "2", "eztrace", "-t", "openmpi", "./ring"]).succeeds();
+    let report = lab.report("ring_trace");
+    assert_is_ring(&report);
+    assert_contains(&report.get("warnings").to_string(), "EZTrace omits the completions");
+    report.assert("waits.late_sender_s", json!(null));
+}
+
+#[test]
+fn simgrids_trace_and_its_dump_open() {
+    let lab = Lab::new();
+    lab.run(argv!["smpicc", source("ring.c"), "-o", "ring"]).succeeds();
+    let tracing = ["-trace", "-trace-file", "ring.paje", "--cfg=tracing/smpi/display-sizes:yes"];
+    lab.run(argv!["smpirun", "-np", 2, "-platform", source("two_hosts.xml"), tracing, "./ring"])
+        .succeeds();
+    let dump = lab.run(["pj_dump", "-u", "-l", "9", "--ignore-incomplete-links", "ring.paje"]);
+    fs::write(lab.path("ring.csv"), dump.succeeds().stdout).unwrap();
+    let (report, dumped) = (lab.report("ring.paje"), lab.report("ring.csv"));
+    assert_is_ring(&report);
+    report.assert("messages.bytes", json!(320));
+    assert_eq!(dumped.get("mpi.time_s"), report.get("mpi.time_s"));
+}
+
+#[test]
+fn each_export_is_read_by_another_reader_and_keeps_the_figures() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    let report = lab.record_whole(mpi.launch(2, lab.build(mpi, "ring.c")));
+    fs::write(lab.path("report.json"), report.get("mpi.calls").to_string()).unwrap();
+    let venv = checkout().join("target/venv/bin/python").display().to_string();
+    for (format, name, python) in [
+        ("otf2", "a.otf2", "/usr/bin/python3"),
+        ("paje", "a.paje", &venv),
+        ("paraver", "a.prv", &venv),
+        ("perfetto", "a.pftrace", &venv),
+        ("perfetto", "a.json", &venv),
+        ("parquet", "a.parquet", &venv),
+        ("csv", "a.csv", &venv),
+    ] {
+        lab.run([RANKLE, "export", "run", "--to", format, "-o", name]).succeeds();
+        lab.run(argv![python, source("other_readers.py"), name, "report.json"]).succeeds();
+        let again = lab.report(name);
+        assert_is_ring(&again);
+        for key in ["efficiency", "mpi.calls", "messages", "waits.waited_s"] {
+            assert_eq!(again.get(key), report.get(key), "{key} of {name}");
+        }
+        assert_eq!(again.sites(), report.sites(), "{name}");
+    }
+    let printed = lab.run(["otf2-print", "--warnings-as-errors", "a.otf2"]).succeeds();
+    assert_eq!((printed.stdout.matches("\nMPI_IRECV ").count(), printed.stderr.as_str()), (20, ""));
+}
+
+#[test]
+fn every_command_takes_another_tools_trace_and_leaves_it_alone() {
+    let lab = Lab::new();
+    fs::create_dir(lab.path("theirs")).unwrap();
+    fs::copy(source(SAMPLE), lab.path("theirs/a.paje")).unwrap();
+    let shown = lab.run([RANKLE, "report", "theirs", "--html", "a.html"]).succeeds();
+    assert_contains(&shown.stdout, "load balance 66.7%");
+    assert_contains(&fs::read_to_string(lab.path("a.html")).unwrap(), "<!doctype html>");
+    let in_ms = lab.run([RANKLE, "report", "theirs", "--json", "--time-unit", "ms"]).succeeds();
+    Report::parse(&in_ms.stdout).assert("duration_s", json!(11e-6));
+    lab.run(argv![RANKLE, "diff", "theirs", source(SAMPLE).with_extension("prv")]).succeeds();
+
+    let refused = lab.run([RANKLE, "export", "theirs", "--to", "csv", "-o", "theirs/a.paje"]);
+    assert_contains(&refused.exits(2).stderr, "is part of the trace");
+    assert_eq!(lab.list("theirs"), ["a.paje"]);
+    assert_eq!(fs::read(lab.path("theirs/a.paje")).unwrap(), fs::read(source(SAMPLE)).unwrap());
+}
+
+#[test]
+fn a_missing_libotf2_names_its_package() {
+    let lab = Lab::new();
+    let export = |name| argv![RANKLE, "export", source(SAMPLE), "--to", "otf2", "-o", name];
+    lab.run(export("a")).succeeds();
+    let lab = lab.with("RANKLE_OTF2_LIBRARY", "/nowhere/libotf2.so");
+    for command in [argv![RANKLE, "report", "a"], export("b")] {
+        assert_contains(&lab.run(command).exits(2).stderr, "libopen-trace-format2-10");
+    }
+    assert!(!lab.path("b").exists());
+}
