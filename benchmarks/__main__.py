@@ -7,7 +7,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import analyses, applications, calls, checkpoints, events, formats, memory, quake, reading
+from benchmarks import (
+    analyses,
+    applications,
+    calls,
+    checkpoints,
+    events,
+    formats,
+    memory,
+    quake,
+    reading,
+)
 from benchmarks.bench import Bench, describe_machine
 from benchmarks.rows import Row, format_table
 

@@ -11,12 +11,13 @@ from benchmarks.rows import Row
 
 # An iteration of the halo is three calls on each of two ranks.
 OTF2_ITERATIONS = 1_666_686
-PYTHON_ITERATIONS = 84_000
+PYTHON_ITERATIONS = 42_000
 PAJE_ITERATIONS = 168_000
 PARAVER_MB = 500
 LARGE_BYTES = 2_000_000_000
 TARGET_MB = 512
 
+OTF2_PRINT = ["otf2-print", "--silent"]
 # Debian's own interpreter is the one that has its python3-otf2.
 PYTHON_LOOP = [
     "/usr/bin/python3",
@@ -85,16 +86,17 @@ def extrae_style(bench: Bench, size_mb: int) -> Path:
 def measure(bench: Bench) -> list[Row]:
     paje = simulate(bench)
     rows = [beside(bench, "SimGrid's Pajé", paje, ["pj_dump", "-q", paje], 1 / 5)]
+    record(bench, Tool.EZTRACE, OTF2_ITERATIONS)
+    anchor = bench.otf2_anchor()
+    rows.append(beside(bench, "EZTrace's OTF2", anchor.parent, [*OTF2_PRINT, anchor], 1.5))
+    # python3-otf2 refuses EZTrace's definitions.
     for iterations, peer, ratio in [
-        (OTF2_ITERATIONS, ["otf2-print", "--silent"], 1.5),
         (PYTHON_ITERATIONS, PYTHON_LOOP, 1 / 100),
+        (OTF2_ITERATIONS // 3, OTF2_PRINT, 1.5),
     ]:
-        record(bench, Tool.EZTRACE, iterations)
-        anchor = bench.otf2_anchor()
-        rows.append(beside(bench, "EZTrace's OTF2", anchor.parent, [*peer, anchor], ratio))
-    record(bench, Tool.RANKLE, OTF2_ITERATIONS // 3)
-    otf2 = export(bench, "otf2", "a.otf2")
-    rows.append(beside(bench, "exported OTF2", otf2, ["otf2-print", "--silent", otf2 / "a.otf2"], 1.5))
+        record(bench, Tool.RANKLE, iterations)
+        otf2 = export(bench, "otf2", "a.otf2")
+        rows.append(beside(bench, "exported OTF2", otf2, [*peer, otf2 / "a.otf2"], ratio))
     return [
         *rows,
         rate(bench, "Paraver in Extrae's style", extrae_style(bench, PARAVER_MB), 200),
@@ -107,7 +109,9 @@ def measure(bench: Bench) -> list[Row]:
 def peak(bench: Bench, name: str, trace: Path) -> Row:
     command = report(bench, trace)
     peaks_mb = [bench.time_and_peak(*command)[1] for _ in range(bench.repeats)]
-    return Row(f"memory, {name}, {size_bytes(trace) / 1e9:.1f} GB", "MB", peaks_mb, [], at_most=TARGET_MB)
+    return Row(
+        f"memory, {name}, {size_bytes(trace) / 1e9:.1f} GB", "MB", peaks_mb, [], at_most=TARGET_MB
+    )
 
 
 def measure_large(bench: Bench) -> list[Row]:

@@ -299,3 +299,31 @@ test("charts follow a narrowing window", () =>
     });
     assert.ok(Math.max(...(await sizes(page, "svg", "right"))) <= 400);
   }));
+
+test("another tool's trace shows what it holds, and not 0 for what it lacks", () => {
+  const figures = run(2);
+  figures.run = { command: [], hosts: [], imported: { format: "chrome", producer: "PyTorch" } };
+  figures.messages = { sizes: [], matrix: { ranks_per_cell: 1, cells: [] } };
+  const region = (name, on_gpu) => ({ name, on_gpu, count: 4, time_s: 3, self_s: 2 });
+  Object.assign(figures, {
+    regions: [region("forward", false), region("gemm<float>", true)],
+    idle: [{ name: "Sleeping", time_s: 1.5 }],
+    threads: [{ rank: 1, thread: 1, name: "stream 7", kind: "gpu", work_s: 3 }],
+    counters: [{ name: "power", unit: "W", readings: 9, mean: 250, min: 90, max: 300 }],
+    samples: { count: 8, functions: [{ function: "solve", count: 6 }] },
+  });
+  return browser.visit(figures, async (page) => {
+    assert.match(await page.title(), /^PyTorch trace/);
+    for (const [id, row] of [
+      ["region-times", /forward\s*2.00 s\s*3.00 s\s*4/],
+      ["gpu-regions", /gemm<float>/],
+      ["idle", /Sleeping\s*1.50 s/],
+      ["threads", /stream 7/],
+      ["counters", /power.*250/s],
+      ["samples", /solve.*75.0%/s],
+    ]) {
+      assert.match(await text(page, `#${id}`), row);
+    }
+    assert.doesNotMatch(await text(page, "body"), /null|undefined|NaN|\b0 (point|messages)/);
+  });
+});

@@ -202,3 +202,15 @@ fn the_timeline_of_a_small_run_has_every_call_and_message() {
     assert_eq!(timeline.useful_percent[1][99..101], [100, 0]);
     assert_eq!(timeline.path, [(0, 0, ms(10))]);
 }
+
+#[test]
+fn a_regions_own_time_leaves_out_what_is_within_and_recursion_counts_once() {
+    let inner =
+        |r: rankle_trace::RankBuilder| r.compute(ms(2)).region("outer", |r| r.compute(ms(4)));
+    let builder = TraceBuilder::new(1).rank(0, |r| {
+        r.region("outer", |r| r.compute(ms(1)).region("inner", inner).call("MPI_Wait", ms(8), []))
+    });
+    let found = figures(builder).regions;
+    let found = Vec::from_iter(found.iter().map(|it| (&*it.name, it.count, it.time_s, it.self_s)));
+    assert_eq!(found, [("outer", 2, 0.015, 0.005), ("inner", 1, 0.006, 0.002)]);
+}

@@ -49,12 +49,23 @@ impl<T> Default for Sorter<T> {
 }
 
 impl<T: Copy> List<T> {
-    #[inline]
+    #[cold]
+    fn new() -> Self {
+        Self { items: Vec::new(), is_shuffled: false, runs: Vec::new(), last_written_ns: i64::MAX }
+    }
+
+    #[inline(always)]
     fn push(&mut self, item: (i64, T)) {
-        let mut at = self.items.len();
-        let nearest = if self.is_shuffled { at } else { at.saturating_sub(NEAR_ITEMS) };
+        let is_early = self.items.last().is_some_and(|last| last.0 > item.0);
         self.items.push(item);
-        let items = &mut self.items[..];
+        if is_early && !self.is_shuffled {
+            self.place_last();
+        }
+    }
+
+    fn place_last(&mut self) {
+        let (mut at, items) = (self.items.len() - 1, &mut self.items[..]);
+        let (item, nearest) = (items[at], at.saturating_sub(NEAR_ITEMS));
         while at > 0 && items[at - 1].0 > item.0 {
             if at == nearest {
                 self.is_shuffled = true;
@@ -73,16 +84,10 @@ impl<T: Copy> List<T> {
 }
 
 impl<T: Item> Sorter<T> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, list: usize, time_ns: i64, item: T) -> Result<(), Error> {
         if list >= self.lists.len() {
-            let new = || List {
-                items: Vec::new(),
-                is_shuffled: false,
-                runs: Vec::new(),
-                last_written_ns: i64::MAX,
-            };
-            self.lists.resize_with(list + 1, new);
+            self.lists.resize_with(list + 1, List::new);
         }
         self.lists[list].push((time_ns, item));
         self.held += 1;

@@ -7,6 +7,8 @@ use crate::limits::MAX_TIME_NS;
 use crate::slices::Timeline;
 use crate::{Error, Options, TimeUnit};
 
+const MAX_TITLE_LINES: usize = 20;
+
 /// What PyTorch says of a file besides its events.
 #[derive(Default)]
 pub(super) struct Header {
@@ -25,18 +27,33 @@ enum End {
     Cut,
 }
 
+/// Where the JSON begins, after a title or a few lines of a job's output.
+pub(super) fn start_of(head: &[u8]) -> usize {
+    let lines = head.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+    let is_title = |line: &&[u8]| match line.trim_ascii_start() {
+        [b'{', ..] => false,
+        [b'[', rest @ ..] => !matches!(rest.trim_ascii_start(), [] | [b'{', ..]),
+        _ => true,
+    };
+    let start = lines.take(MAX_TITLE_LINES).take_while(is_title).map(<[u8]>::len).sum();
+    head.len() - head[start..].trim_ascii_start().len()
+}
+
 pub(super) fn read(
     input: &mut Input,
     options: Options,
     shift_ns: i64,
     timeline: &mut Timeline,
 ) -> Result<Header, Error> {
-    let mut has_phase = false;
-    let _ = json::members(input.head(), |key, _| has_phase |= key == b"ph");
+    let (mut has_phase, start) = (false, start_of(input.head()));
+    let _ = json::members(&input.head()[start..], |key, _| has_phase |= key == b"ph");
     let unit = options.time_unit.unwrap_or(TimeUnit::Microseconds);
     let (mut stream, mut events) = (Stream::new(input), Events::new(timeline, unit, shift_ns));
     let mut header = Header::default();
 
+    while stream.offset() < start as u64 && stream.seek(|_| true)?.is_some() {
+        stream.step();
+    }
     let is_object = stream.peek()? == Some(b'{') && !has_phase;
     if !has_phase {
         stream.step();

@@ -123,7 +123,8 @@ impl<'a> Value<'a> {
     }
 
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
-        std::str::from_utf8(self.bare()).ok()?.trim().parse().ok()
+        let text = std::str::from_utf8(self.bare()).ok()?.trim();
+        text.strip_suffix(".0").unwrap_or(text).parse().ok()
     }
 
     /// Visits its members, if it is an object.

@@ -24,7 +24,7 @@ pub(crate) fn is_it(input: &Input) -> bool {
         |key: &&str| memchr::memmem::find(input.head(), format!("\"{key}\"").as_bytes()).is_some();
     // What comes before the events can be longer than the head.
     let of_objects = ["traceEvents", "ph", "stackFrames", "distributedInfo", "deviceProperties"];
-    match input.head().trim_ascii_start() {
+    match &input.head()[document::start_of(input.head())..] {
         [b'[', rest @ ..] => rest.trim_ascii_start().starts_with(b"{") && has(&"ph"),
         [b'{', ..] => of_objects.iter().any(has),
         _ => false,

@@ -196,7 +196,7 @@ impl Import {
         self.extent.add(ticks(time_ns));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         id: TrackId,

@@ -60,6 +60,12 @@ impl Queue {
         (self.held > MAX_HELD).then_some(self.first)
     }
 
+    /// Whether [`Self::release`] would do anything.
+    #[inline]
+    pub fn is_due(&self, before_ticks: u64) -> bool {
+        self.held > 0 && (self.items[0].end_ticks < before_ticks || self.held > MAX_HELD)
+    }
+
     /// Spools the leading items that end before that time, and those that no longer fit.
     #[inline]
     pub fn release(&mut self, before_ticks: u64, shared: &mut Shared) {

@@ -10,7 +10,7 @@ use crate::limits::MAX_RANKS;
 use crate::{Error, Progress, labels};
 
 /// From "rank3", "rank-3" or "MPI Rank 3".
-fn rank_in(name: &str) -> Option<usize> {
+pub(super) fn rank_in(name: &str) -> Option<usize> {
     let name = name.to_lowercase();
     name.rsplit_once("rank")?.1.trim_start_matches([' ', '-', '_', '#']).parse().ok()
 }

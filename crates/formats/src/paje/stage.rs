@@ -91,12 +91,15 @@ impl Stage {
         Some(time_ns)
     }
 
-    /// One that was never created comes to be at its first use.
+    /// One that was never created comes to be at its first use. A rank's name has any letter case.
     #[inline]
     pub fn container(&mut self, key: &[u8]) -> Result<usize, Error> {
         match self.container_ids.get(key) {
             Some(&id) => Ok(id),
-            None => self.add_container(key, None),
+            None => match self.container_ids.get(&key.to_ascii_lowercase()) {
+                Some(&id) if super::ranks::rank_in(&self.containers[id].name).is_some() => Ok(id),
+                _ => self.add_container(key, None),
+            },
         }
     }
 
@@ -107,6 +110,9 @@ impl Stage {
         }
         self.containers.push(Container { name: input::text(name).into(), ..Container::default() });
         name_it(&mut self.container_ids, id, name, alias);
+        if super::ranks::rank_in(&self.containers[id].name).is_some() {
+            name_it(&mut self.container_ids, id, &name.to_ascii_lowercase(), alias.or(Some(name)));
+        }
         Ok(id)
     }
 

@@ -24,7 +24,7 @@ impl Objects {
     }
 
     /// All three count from 1. `None` if the header has no such thread.
-    #[inline]
+    #[inline(always)]
     pub fn track(
         &mut self,
         object: [u64; 3],
@@ -35,14 +35,23 @@ impl Objects {
         let Some((_, tracks)) = task.filter(|(task, _)| thread < task.threads as usize) else {
             return Ok(None);
         };
-        let at = match tracks.binary_search_by_key(&(thread as u32), |it| it.0) {
-            Ok(at) => at,
-            Err(at) => {
-                tracks.insert(at, (thread as u32, import.track()?));
-                at
-            }
-        };
-        Ok(Some(tracks[at].1))
+        match tracks.get(thread) {
+            Some(&(number, track)) if number as usize == thread => Ok(Some(track)),
+            _ => Self::find_or_add(tracks, thread as u32, import).map(Some),
+        }
+    }
+
+    #[cold]
+    fn find_or_add(
+        tracks: &mut Vec<(u32, TrackId)>,
+        thread: u32,
+        import: &mut Import,
+    ) -> Result<TrackId, Error> {
+        let at = tracks.partition_point(|it| it.0 < thread);
+        if tracks.get(at).is_none_or(|it| it.0 != thread) {
+            tracks.insert(at, (thread, import.track()?));
+        }
+        Ok(tracks[at].1)
     }
 
     /// A further application holds ranks only if it calls MPI. Otherwise it measures the machine,

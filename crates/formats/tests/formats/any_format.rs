@@ -52,7 +52,7 @@ fn the_way_of_saving_changes_nothing() {
             ("gzip in pieces", [gzip(first), gzip(second)].concat()),
             ("zstd", zstd::encode_all(text.as_bytes(), 1).unwrap()),
         ];
-        for (way, bytes) in ways.into_iter().filter(|it| (name, it.0) != ("run.json", "a title")) {
+        for (way, bytes) in ways {
             assert_eq!(figures_of(bytes), figures_of(&text), "{name} with {way}");
         }
     }

@@ -58,9 +58,13 @@ fn the_events_may_stand_in_any_wrapping_and_order() {
     events.pop();
     let pretty = format!("{:#}", serde_json::from_str::<serde_json::Value>(&text).unwrap());
     let reversed = Vec::from_iter(events.iter().rev().copied()).join(",");
-    for saved in
-        [format!("[{},\n", events.join(",\n")), events.join("\n"), pretty, format!("[{reversed}]")]
-    {
+    for saved in [
+        format!("[{},\n", events.join(",\n")),
+        events.join("\n"),
+        pretty,
+        text.replace(":64", ":64.0"),
+        format!("[{reversed}]"),
+    ] {
         let (found, expected) = (figures_of(&saved), figures_of(&text));
         for key in ["complete", "efficiency", "mpi", "messages", "waits", "counters"] {
             assert_eq!(found[key], expected[key], "{key} of {saved}");

@@ -51,7 +51,7 @@ fn a_dump_from_a_spreadsheet_or_from_r_is_the_same() {
     let quoted = text.lines().map(|line| format!("\"7\",\"{}\"\n", line.replace(", ", "\",\"")));
     for saved in [
         text.replace(", ", ";").replace('.', ","),
-        text.replace(", ", "\t").replace("State", "STATE"),
+        text.replace(", ", "\t").replace("State", "STATE").replace("PTP\trank0", "ptp\tRANK0"),
         format!("{header}\n{text}"),
         quoted.collect(),
     ] {

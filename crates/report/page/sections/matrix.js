@@ -51,7 +51,7 @@ function matrixChart({ cells, ranks_per_cell: perCell }, ranks) {
     measure = chosen;
     it.redraw();
   });
-  const it = chart("matrix", "Traffic by pair of ranks", draw, hasSizes ? buttons : undefined);
+  const it = chart("matrix", "Traffic by pair of ranks", draw, hasSizes ? buttons : null);
   return it.element;
 }
 

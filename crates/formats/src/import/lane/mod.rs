@@ -61,8 +61,18 @@ impl Lane {
     }
 
     /// Moves on to that time. `team` are the other lanes, if this is the main one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, to_ticks: u64, team: &mut [Lane], shared: &mut Shared) {
+        let has_span_end = self.stack.last().is_some_and(|top| top.soonest_ticks <= to_ticks);
+        if has_span_end || self.now_ticks.is_none() || self.state.is_some_and(|it| it.1 < to_ticks)
+        {
+            self.pass_ends(to_ticks, team, shared);
+        }
+        self.pass(to_ticks);
+    }
+
+    /// Ends the spans and the states that end by then.
+    fn pass_ends(&mut self, to_ticks: u64, team: &mut [Lane], shared: &mut Shared) {
         if self.now_ticks.is_none() {
             self.now_ticks = Some(to_ticks);
             self.settle();
@@ -80,7 +90,6 @@ impl Lane {
             }
             self.settle();
         }
-        self.pass(to_ticks);
     }
 
     fn now(&self) -> u64 {
@@ -221,7 +230,10 @@ impl Lane {
             self.give_up(item, shared);
         }
         let may_grow = shared.has_acts_at_time || self.calls_open > 0;
-        self.queue.release(self.now() + u64::from(!may_grow), shared);
+        let before_ticks = self.now() + u64::from(!may_grow);
+        if self.queue.is_due(before_ticks) {
+            self.queue.release(before_ticks, shared);
+        }
     }
 
     #[inline]

@@ -115,6 +115,13 @@ impl Lane {
 
     #[inline]
     pub(super) fn close(&mut self, at: usize, team: &mut [Lane], shared: &mut Shared) {
+        // Nearly always it is the innermost call, which is quicker without moving it.
+        if at + 1 == self.stack.len() && self.stack[at].is_call() {
+            let (item, now_ticks) = (self.stack[at].item, self.now());
+            self.stack.truncate(at);
+            self.calls_open -= 1;
+            return self.queue.get(item).into_iter().for_each(|it| it.end_ticks = now_ticks);
+        }
         let (open, now_ticks) = (self.remove(at), self.now());
         match open.kind {
             SiteKind::RegionBegin => {

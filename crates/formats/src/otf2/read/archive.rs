@@ -140,12 +140,18 @@ impl<'a> Events<'a> {
 
     /// The next event. `window` is room for a piece of the file.
     #[inline(always)]
-    pub fn next(&mut self, window: &mut Vec<u8>) -> Option<Event> {
+    pub fn peek(&mut self, window: &mut Vec<u8>) -> Option<&Event> {
         match self.queue().events.front().map(|event| &event.what) {
             None | Some(What::OpenReceive(_) | What::OpenCollective(_)) => self.read_on(window),
             _ => {}
         }
-        self.queue().events.pop_front()
+        self.queue().events.front()
+    }
+
+    /// Passes the event that [`Self::peek`] gave.
+    #[inline(always)]
+    pub fn step(&mut self) {
+        self.queue().events.pop_front();
     }
 
     /// Reads until the first event is complete, or cannot become so.

@@ -39,10 +39,10 @@ pub(super) struct Reader<'a> {
     pub lost_receives: AtomicU64,
 }
 
-/// One location, with its next event.
+/// One location.
 struct Source<'a> {
     events: Events<'a>,
-    next: Option<Event>,
+
     state: Location,
     promises_events: bool,
 }
@@ -76,7 +76,9 @@ impl<'a> Reader<'a> {
         let archive = Archive::open(self.library, self.anchor, [location]).ok()?;
         archive.apply_local_definitions(location);
         let (mut events, mut window) = (Events::new(&archive, location), Vec::new());
-        std::iter::from_fn(|| events.next(&mut window)).take(ALIGNMENT_EVENTS).find_map(visitor)
+        std::iter::from_fn(|| events.peek(&mut window).copied().inspect(|_| events.step()))
+            .take(ALIGNMENT_EVENTS)
+            .find_map(visitor)
     }
 
     /// The first rank's program and arguments.
@@ -163,7 +165,7 @@ impl<'a> Reader<'a> {
                         names and peers may be off";
             to.problem(thread, text, 0);
         }
-        Some(Source { events: Events::new(archive, location), next: None, state, promises_events })
+        Some(Source { events: Events::new(archive, location), state, promises_events })
     }
 
     pub fn feed(&self, rank: usize, to: &mut Assembler) -> Result<(), Error> {
@@ -214,16 +216,15 @@ impl Source<'_> {
         translator: &mut Translator,
         window: &mut Vec<u8>,
     ) -> Option<i64> {
-        let mut event = self.next.take().or_else(|| self.events.next(window))?;
-        while is_due(event.ticks as i64) {
-            translator.take(&mut self.state, &event);
-            if translator.to.has_failed() {
-                return None;
+        while !translator.to.has_failed() {
+            let event = self.events.peek(window)?;
+            if !is_due(event.ticks as i64) {
+                return Some(event.ticks as i64);
             }
-            event = self.events.next(window)?;
+            translator.take(&mut self.state, event);
+            self.events.step();
         }
-        self.next = Some(event);
-        Some(event.ticks as i64)
+        None
     }
 
     /// Says what is wrong with its end, and whether nothing is.
