@@ -21,6 +21,9 @@ with trace:
     messages = trace.pandas("messages", columns=["sender", "receiver", "bytes"])
     iterations = trace.pandas("iterations")
 
+for warning in figures["warnings"]:
+    print(f"warning: {warning}", file=sys.stderr)
+
 if (balance := figures["efficiency"]["load_balance"]) is not None:
     print(f"{figures['ranks']} ranks, load balance {balance:.1%}\n")
 

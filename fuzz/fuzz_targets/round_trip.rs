@@ -15,11 +15,12 @@ const TARGETS: [(Target, &str); 7] = [
 ];
 
 fn check(bytes: &[u8]) {
-    let Some((trace, _)) = analysed(read_bytes(bytes, Default::default())) else { return };
+    let Some((trace, before)) = analysed(read_bytes(bytes, Default::default())) else { return };
     let (folder, (target, name)) = (tempfile::tempdir().unwrap(), TARGETS[bytes.len() % 7]);
     let path = folder.path().join(name);
     write(&trace, target, &path, &|_| {}).unwrap();
-    analysed(read(&path, Default::default(), &|_| {}));
+    let (_, after) = analysed(Ok(read(&path, Default::default(), &|_| {}).unwrap())).unwrap();
+    assert_eq!((after.ranks, after.mpi.total.count), (before.ranks, before.mpi.total.count));
 }
 
 rankle_fuzz::target!(check);

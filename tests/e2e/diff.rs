@@ -86,7 +86,7 @@ fn bad_sides_and_limits_are_refused() {
     for (words, cause) in [
         ("two absent", "cannot read absent"),
         ("two,absent two", "cannot read absent"),
-        ("file two", "cannot read file"),
+        ("file two", "file is in no format"),
         ("two empty", "holds none"),
         (", two", "has no run"),
         ("two,./two two", "twice"),

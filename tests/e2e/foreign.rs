@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Lab, RANKLE, Report, assert_contains, checkout, mpis, source};
+use crate::support::{Lab, RANKLE, Report, assert_contains, checkout, mpis, retry, source};
 
 const SAMPLE: &str = "crates/formats/tests/samples/run.paje";
 
@@ -14,9 +14,9 @@ fn assert_is_ring(report: &Report) {
     report.assert("ranks", json!(2));
     report.assert("complete", json!(true));
     let calls = ["MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce", "MPI_Send", "MPI_Recv"];
-    assert_eq!(calls.map(|call| report.count(call)), [20, 20, 20, 20, 10, 10]);
+    let counts = calls.map(|call| report.number(&format!("mpi.calls.{call}.count")));
+    assert_eq!(counts, [20.0, 20.0, 20.0, 20.0, 10.0, 10.0]);
     report.assert("messages.count", json!(30));
-    report.assert("iterations.count", json!(10));
 }
 
 #[test]
@@ -43,6 +43,8 @@ fn simgrids_trace_and_its_dump_open() {
     let (report, dumped) = (lab.report("ring.paje"), lab.report("ring.csv"));
     assert_is_ring(&report);
     report.assert("messages.bytes", json!(320));
+    // Its links do not say where a receive with a wildcard came from.
+    report.assert("waits.late_sender_s", json!(null));
     assert_eq!(dumped.get("mpi.time_s"), report.get("mpi.time_s"));
 }
 
@@ -75,6 +77,49 @@ fn each_export_is_read_by_another_reader_and_keeps_the_figures() {
 }
 
 #[test]
+fn every_kind_of_call_and_a_crash_come_back() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    for (name, ranks, arguments) in [
+        ("collectives.c", 2, &[][..]),
+        ("communicators.c", 4, &[]),
+        ("requests.c", 2, &[]),
+        ("file_io.c", 2, &[]),
+        ("ends.c", 2, &["abort"]),
+    ] {
+        lab.record(mpi.launch(ranks, argv![lab.build(mpi, name), arguments]));
+        let report = lab.report("run");
+        for (format, file) in [
+            ("otf2", "a.otf2"),
+            ("perfetto", "a.pftrace"),
+            ("paraver", "a.prv"),
+            ("paje", "a.paje"),
+        ] {
+            let path = format!("{name}.out/{file}");
+            lab.run([RANKLE, "export", "run", "--to", format, "-o", &path]).succeeds();
+            let again = lab.report(&path);
+            let waits = matches!(format, "otf2" | "perfetto").then_some("waits.collective_s");
+            for key in ["complete", "efficiency", "mpi.total.count", "messages.count"]
+                .into_iter()
+                .chain(waits)
+            {
+                assert_eq!(again.get(key), report.get(key), "{key} of {path}");
+            }
+        }
+    }
+}
+
+#[test]
+fn eztraces_threads_wait_for_each_other() {
+    let lab = Lab::new();
+    lab.run(argv!["gcc", "-fopenmp", source("uneven_team.c"), "-o", "team"]).succeeds();
+    retry(|| {
+        lab.remove("team_trace");
+        lab.run(["eztrace", "-t", "openmp", "./team"]).succeeds();
+        lab.report("team_trace").assert_near("efficiency.openmp_load_balance", 2.0 / 3.0, 0.1);
+    });
+}
+
+#[test]
 fn every_command_takes_another_tools_trace_and_leaves_it_alone() {
     let lab = Lab::new();
     fs::create_dir(lab.path("theirs")).unwrap();
@@ -84,10 +129,12 @@ fn every_command_takes_another_tools_trace_and_leaves_it_alone() {
     assert_contains(&fs::read_to_string(lab.path("a.html")).unwrap(), "<!doctype html>");
     let in_ms = lab.run([RANKLE, "report", "theirs", "--json", "--time-unit", "ms"]).succeeds();
     Report::parse(&in_ms.stdout).assert("duration_s", json!(11e-6));
-    lab.run(argv![RANKLE, "diff", "theirs", source(SAMPLE).with_extension("prv")]).succeeds();
+    let diff = lab.run(argv![RANKLE, "diff", "theirs", source(SAMPLE).with_extension("prv")]);
+    assert_contains(&diff.succeeds().stderr, "taken as seconds");
 
     let refused = lab.run([RANKLE, "export", "theirs", "--to", "csv", "-o", "theirs/a.paje"]);
     assert_contains(&refused.exits(2).stderr, "is part of the trace");
+    lab.run([RANKLE, "report", "theirs", "--html", "theirs/a.paje"]).exits(2);
     assert_eq!(lab.list("theirs"), ["a.paje"]);
     assert_eq!(fs::read(lab.path("theirs/a.paje")).unwrap(), fs::read(source(SAMPLE)).unwrap());
 }

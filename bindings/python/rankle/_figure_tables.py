@@ -18,7 +18,7 @@ def _of_rows(rows: list[dict[str, Any]], types: dict[str, str]) -> Columns:
 def _ranks(figures: Figures) -> Columns:
     count = figures["ranks"]
     lists = {
-        **{name: figures["load"][name] for name in ("useful_s", "mpi_s", "file_io_s")},
+        **{name: figures["load"][name] for name in ("useful_s", "mpi_s", "file_io_s", "idle_s")},
         **{name: figures["waits"][name] for name in ("waited_s", "caused_s")},
         "critical_path_s": (figures["critical_path"] or {}).get("rank_s"),
     }
@@ -39,10 +39,16 @@ def _iterations(figures: Figures) -> Columns:
 
 
 def _regions(figures: Figures) -> Columns:
-    rows = [{**it, "name": it["call"]} for it in figures["imbalance"]["regions"]]
-    counts = {"name": "text", "ranks": "whole", "count": "whole"}
-    metrics = {**dict.fromkeys(_METRICS, "real"), "heaviest_rank": "whole"}
-    return _of_rows(rows, {**counts, **metrics, "lost_s": "real", "pattern": "text"})
+    metrics = {**dict.fromkeys(_METRICS, "real"), "heaviest_rank": "whole", "lost_s": "real"}
+    metrics["pattern"] = "text"
+    followed = {it["call"]: it for it in figures["imbalance"]["regions"]}
+    unknown = dict.fromkeys(metrics)
+    rows = [
+        {**(unknown if it["on_gpu"] else followed.get(it["name"], unknown)), **it}
+        for it in figures["regions"]
+    ]
+    totals = {"on_gpu": "truth", "count": "whole", "time_s": "real", "self_s": "real"}
+    return _of_rows(rows, {"name": "text", **totals, **metrics})
 
 
 def _call_sites(figures: Figures) -> Columns:

@@ -59,6 +59,7 @@ class Trace:
                 "real": pyarrow.float64(),
                 "text": pyarrow.string(),
                 "wholes": pyarrow.list_(pyarrow.int64()),
+                "truth": pyarrow.bool_(),
                 "texts": pyarrow.list_(pyarrow.string()),
             }
             found = _figure_tables.TABLES[table](self._analysed(window))

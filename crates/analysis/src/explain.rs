@@ -60,7 +60,9 @@ pub(crate) fn figures(
         return Ok((figures, tally));
     }
 
-    let is_whole = figures.trust.missing_ranks.is_empty();
+    let clocks = unknowns::clock_warning(subject.trace, waits.early_exit_ns, run_s);
+    let is_whole = figures.trust.missing_ranks.is_empty() && clocks.is_none();
+    figures.warnings.extend(clocks);
     let path = waits.path.filter(|_| is_whole && unknowns::tells_path(subject.trace));
     let main_loop = MainLoop::find(subject, &survey, notes);
     let parts = Parts::choose(subject.codes, &survey.weights_ns);
@@ -74,6 +76,7 @@ pub(crate) fn figures(
     figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
     figures.waits = if is_whole { waits.waits } else { Waits::default() };
     unknowns::clear_waits(subject.trace, &mut figures);
+    unknowns::clear_course(subject.trace, &mut figures);
     figures.critical_path = path.map(|path| profile.path.figures(subject, path));
     figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
     let (heat_map, grid) = profile.pictures.figures();
@@ -97,6 +100,7 @@ pub(crate) fn figures(
         is_narrowed: subject.spans.is_narrowed(),
     };
     figures.findings = findings::all(&case);
+    unknowns::clear_run_time(subject.trace, &mut figures);
     figures.summary = summary::sentences(&figures, true);
     Ok((figures, tally))
 }

@@ -67,6 +67,7 @@ pub fn totals(
             "Only the totals were asked for: there are no iterations, waits, threads or findings."
                 .into(),
         );
+        unknowns::clear_run_time(trace, &mut figures);
         figures.summary = summary::sentences(&figures, false);
         Ok((figures, tally))
     })

@@ -16,6 +16,7 @@ struct Sums {
     sum: f64,
     /// Over each thread's steps from one reading to the next.
     rise: f64,
+    falls: u64,
     area: f64,
     time_ns: f64,
     min: f64,
@@ -27,6 +28,7 @@ impl Sums {
         readings: 0,
         sum: 0.0,
         rise: 0.0,
+        falls: 0,
         area: 0.0,
         time_ns: 0.0,
         min: f64::MAX,
@@ -37,6 +39,7 @@ impl Sums {
         self.readings += other.readings;
         self.sum += other.sum;
         self.rise += other.rise;
+        self.falls += other.falls;
         self.area += other.area;
         self.time_ns += other.time_ns;
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
@@ -71,6 +74,7 @@ impl Part {
                         (sums.area, sums.time_ns) =
                             (sums.area + last.2 * step_ns, sums.time_ns + step_ns);
                         sums.rise += value - last.2;
+                        sums.falls += u64::from(value < last.2);
                     }
                     (sums.readings, sums.sum) = (sums.readings + 1, sums.sum + value);
                     (sums.min, sums.max) = (sums.min.min(value), sums.max.max(value));
@@ -108,10 +112,14 @@ pub(crate) fn figures(trace: &Trace) -> (Vec<CounterTotals>, Samples) {
 
     let read = trace.counters().iter().zip(&all.current).filter(|(_, (sums, _))| sums.readings > 0);
     let counters = read.map(|(counter, (sums, _))| {
-        let level = |value: f64| {
-            Some(value).filter(|it| counter.mode == CounterMode::Level && it.is_finite())
+        // Some tools call everything a total, but one that falls is none.
+        let mode = match counter.mode {
+            CounterMode::Total if sums.falls > 0 => CounterMode::Level,
+            mode => mode,
         };
-        let total = match counter.mode {
+        let level =
+            |value: f64| Some(value).filter(|it| mode == CounterMode::Level && it.is_finite());
+        let total = match mode {
             CounterMode::Increase => Some(sums.sum),
             CounterMode::Total => Some(sums.rise),
             CounterMode::Level => None,

@@ -60,6 +60,9 @@ pub(crate) struct Tally {
     pub messages: MessageTally,
     pub regions: RegionTally,
     pub gaps: Vec<Gap>,
+    is_imported: bool,
+    /// Where the ends of messages cannot be paired, counting both would count each twice.
+    counts_only_sends: bool,
 }
 
 /// Follows the pass, and may note with each call what it wants to know again with its messages.
@@ -107,6 +110,8 @@ impl Tally {
             messages: MessageTally::new(trace.processes().len()),
             regions: RegionTally::new(subject),
             gaps: Vec::new(),
+            is_imported: trace.origin().is_some(),
+            counts_only_sends: trace.lacks().arrivals,
         };
         let transfers: Vec<_> = trace.sites().iter().map(|site| moves_data(&site.call)).collect();
         let mut matcher = Matcher::for_trace(trace);
@@ -133,9 +138,14 @@ impl Tally {
         span: &Range<u64>,
     ) {
         let (site, rank) = (&mut self.sites[call.site.index()], &mut self.ranks[rank.index()]);
-        add(&mut site.count, call.count);
-        add(&mut site.time_ns, call.busy_ns);
-        rank.last_ns = rank.last_ns.max(call.end_ns);
+        // Some tools show one worker on two rows, so only the main one's idle time counts.
+        if call.thread == 0 || role != Role::Idle {
+            add(&mut site.count, call.count);
+            add(&mut site.time_ns, call.busy_ns);
+        }
+        if call.thread == 0 || !self.is_imported {
+            rank.last_ns = rank.last_ns.max(call.end_ns);
+        }
         let in_span_ns = part_within(call.busy_ns, &(call.start_ns..call.end_ns), span);
         if role.is_io() && call.thread == 0 {
             add(&mut rank.all_io_in_span_ns, in_span_ns);
@@ -202,6 +212,8 @@ impl Tally {
                 received_bytes.or(sent_bytes).unwrap_or(0),
             );
         }
-        self.messages.add(message, sent_bytes.or(received_bytes).unwrap_or(0));
+        if sent_bytes.is_some() || !self.counts_only_sends {
+            self.messages.add(message, sent_bytes.or(received_bytes).unwrap_or(0));
+        }
     }
 }

@@ -3,6 +3,11 @@
 use rankle_trace::{SiteKind, Trace};
 
 use crate::figures::{Figures, WaitKind, Waits};
+use crate::to_s;
+use crate::units::seconds;
+
+/// Clocks that differ by more than this part of the run time leave nothing of the waits.
+const MAX_CLOCK_SHARE: f64 = 0.01;
 
 /// Whether any rank calls MPI. The first site only stands in for lost ones.
 pub(crate) fn has_mpi(trace: &Trace) -> bool {
@@ -70,7 +75,7 @@ pub(crate) fn clear_waits(trace: &Trace, figures: &mut Figures) {
         ),
         (
             lacks.arrivals && !lacks.messages,
-            "The trace does not say when non-blocking receives complete, so there are no waits for messages, and no critical path.",
+            "The trace does not show where each message is received, so there are no waits for messages, and no critical path.",
         ),
         (
             lacks.requests && !lacks.arrivals,
@@ -84,4 +89,33 @@ pub(crate) fn clear_waits(trace: &Trace, figures: &mut Figures) {
     figures.notes.extend(
         notes.iter().filter(|note| note.0 && figures.ranks > 1).map(|note| note.1.to_owned()),
     );
+}
+
+/// Where all time passes for work, the loads would be even whatever the program did.
+pub(crate) fn clear_course(trace: &Trace, figures: &mut Figures) {
+    if trace.lacks().waiting {
+        figures.iterations.course = Default::default();
+    }
+}
+
+/// It comes after the findings, which hold for the least possible run time too.
+pub(crate) fn clear_run_time(trace: &Trace, Figures { efficiency, .. }: &mut Figures) {
+    if trace.lacks().run_time {
+        (efficiency.parallel, efficiency.mpi, efficiency.communication) = (None, None, None);
+    }
+}
+
+/// Nobody has aligned another tool's clocks.
+pub(crate) fn clock_warning(trace: &Trace, early_exit_ns: u64, run_s: f64) -> Option<String> {
+    trace.origin().filter(|_| trace.clock_error_ns().is_none())?;
+    let last_start_ns = trace.recorded().map(|(_, it)| it.first_ns).max()?;
+    let first_end_ns = trace.recorded().map(|(_, it)| it.last_ns).min()?;
+    let apart_ns = if has_mpi(trace) { last_start_ns.saturating_sub(first_end_ns) } else { 0 };
+    let error_s = to_s(early_exit_ns.max(apart_ns));
+    (error_s > MAX_CLOCK_SHARE * run_s).then(|| {
+        format!(
+            "The ranks' clocks differ by at least {}, so there are no waits and no critical path. Times within each rank are unaffected.",
+            seconds(error_s)
+        )
+    })
 }

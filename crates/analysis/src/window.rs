@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use rankle_trace::{CallKind, Ending, Gap, Process, Rank, Trace};
+use rankle_trace::{CallKind, Gap, Process, Rank, Trace};
 
 use crate::figures::Window;
 use crate::tally::RankTally;
@@ -94,17 +94,8 @@ pub(crate) struct Spans {
 
 impl Spans {
     pub fn new(trace: &Trace, choice: WindowChoice, gaps: &[Gap]) -> Self {
-        let ends_early = |process: &&Process| match process.ending {
-            Ending::Finished => false,
-            Ending::Unfinished(Some(last)) if last.inside => {
-                CallKind::of(&trace.sites()[last.site.index()].call) != CallKind::Lifetime
-            }
-            _ => true,
-        };
-        let early_ends =
-            trace.processes().iter().flatten().filter(ends_early).map(|it| it.work_end_ns);
         let gaps = gaps.iter().filter(|gap| gap.thread == 0).map(|gap| gap.start_ns);
-        let cut_ns = early_ends.chain(gaps).min();
+        let cut_ns = gaps.chain(trace.first_stop_ns()).min();
         let span_of = |process: &Process| {
             let (start_ns, end_ns) = match choice {
                 WindowChoice::Mpi => (process.init_end_ns, process.work_end_ns),

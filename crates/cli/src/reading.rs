@@ -7,7 +7,7 @@ use rankle_analysis::figures::Figures;
 use rankle_analysis::{BadWindow, WindowChoice, analyse, totals};
 use rankle_open::{Options, TimeUnit};
 use rankle_trace::Trace;
-use rankle_trace::folder::{Cause, replace_file};
+use rankle_trace::folder::{Cause, RunFolder, replace_file};
 
 use crate::messages::{Problem, problem};
 use crate::progress::Progress;
@@ -39,6 +39,20 @@ impl Reading {
         self.read(path, |trace, progress| analyse(trace, window, progress))
     }
 
+    /// As [`Self::figures`], with what was assumed in reading another tool's trace.
+    pub fn figures_and_assumptions(
+        self,
+        path: &Path,
+        window: WindowChoice,
+    ) -> Result<(Figures, Vec<String>)> {
+        let mut assumptions = Vec::new();
+        let figures = self.read(path, |trace, progress| {
+            assumptions.extend(trace.origin().into_iter().flat_map(|it| it.notes.clone()));
+            analyse(trace, window, progress)
+        })?;
+        Ok((figures, assumptions))
+    }
+
     /// As [`Self::figures`], but only the totals.
     pub fn total_figures(self, path: &Path, window: WindowChoice) -> Result<Figures> {
         self.read(path, |trace, progress| totals(trace, window, progress))
@@ -59,8 +73,31 @@ impl Reading {
 }
 
 /// The figures of a run that has just been recorded.
-pub fn figures(folder: &rankle_trace::folder::RunFolder) -> Result<Figures> {
+pub fn figures(folder: &RunFolder) -> Result<Figures> {
     Reading::default().figures(folder.path(), WindowChoice::Mpi)
+}
+
+/// Refuses to write over a file that may belong to the trace that is read.
+pub fn spare_the_trace(trace: &Path, output: &Path) -> Result<()> {
+    let (Ok(trace), Ok(file)) = (trace.canonicalize(), output.canonicalize()) else {
+        return Ok(());
+    };
+    let is_part = match rankle_open::run_folder(&trace) {
+        Some(run) => {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            file.parent() == Some(run.path())
+                && RunFolder::is_own_name(&name)
+                && file != run.page_path()
+        }
+        None => rankle_formats::belongs_to(&file, &trace),
+    };
+    match is_part && file.is_file() {
+        true => Err(problem(
+            format!("{} is part of the trace", output.display()),
+            "write to another path",
+        )),
+        false => Ok(()),
+    }
 }
 
 pub fn write_page(figures: &Figures, path: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Finds the trace that a path means, and tells its format from its content.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankle_trace::Trace;
@@ -24,7 +25,8 @@ enum Format {
 
 impl Format {
     fn of(input: &Input) -> Option<Self> {
-        let tests: &[(Self, fn(&Input) -> bool)] = &[
+        type Test = fn(&Input) -> bool;
+        let tests: &[(Self, Test)] = &[
             (Self::Otf2, otf2::is_it),
             (Self::Perfetto, perfetto::is_it),
             (Self::Chrome, chrome::is_it),
@@ -102,10 +104,16 @@ pub(crate) fn read_path(path: &Path, options: Options, progress: Progress) -> Re
             format.read(Input::open(&paths[0], progress)?, options)
         }
         Some((format, paths)) => format.read_several(&paths, options, progress),
-        None => Err(Error::new(
-            format!("{} is not a run folder, and holds no trace", path.display()),
-            FORMATS,
-        )),
+        None => {
+            let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
+            let near = inside.take(100).filter(|it| it.is_dir()).find(|it| holds_trace(it));
+            let help =
+                near.map_or(FORMATS.into(), |near| format!("there is one in {}", near.display()));
+            Err(Error::new(
+                format!("{} is not a run folder, and holds no trace", path.display()),
+                help,
+            ))
+        }
     }
 }
 
@@ -120,14 +128,25 @@ fn traces_in(folder: &Path) -> Result<Option<(Format, Vec<PathBuf>)>, Error> {
     let is_shown = |entry: &fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
     let files =
         entries.flatten().filter(is_shown).map(|it| it.path()).filter(|path| path.is_file());
+    let (empty, files): (Vec<_>, Vec<_>) =
+        files.partition(|it| it.metadata().is_ok_and(|it| it.len() == 0));
     let format_of = |path: &Path| {
         let input = Input::open(path, &|_| {}).ok()?;
         Format::of(&input).filter(|&format| format != Format::Table || table::is_usable(&input))
     };
-    let mut found: Vec<_> = files.filter_map(|path| Some((format_of(&path)?, path))).collect();
+    let mut found: Vec<_> =
+        files.into_iter().filter_map(|path| Some((format_of(&path)?, path))).collect();
     found.sort();
     let Some(&(format, _)) = found.first() else { return Ok(None) };
     found.retain(|it| it.0 == format);
+    if matches!(format, Format::Chrome | Format::Table) {
+        // A job that is killed leaves some ranks' files empty.
+        let pattern =
+            |path: &Path| path.to_string_lossy().replace(|it: char| it.is_ascii_digit(), "");
+        let first = pattern(&found[0].1);
+        found.extend(empty.into_iter().filter(|it| pattern(it) == first).map(|it| (format, it)));
+        found.sort();
+    }
     // A file may lie beside its compressed copy.
     let is_copy = |path: &Path| {
         let is_packed = path.extension().is_some_and(|it| it == "gz" || it == "zst");
@@ -136,20 +155,21 @@ fn traces_in(folder: &Path) -> Result<Option<(Format, Vec<PathBuf>)>, Error> {
     Ok(Some((format, found.iter().map(|it| it.1.clone()).filter(|path| !is_copy(path)).collect())))
 }
 
-/// Whether reading the trace at `trace` may read this file. Both paths must be canonical.
+/// Whether reading the trace at `trace` may read this file, under whatever name.
 pub fn belongs_to(file: &Path, trace: &Path) -> bool {
-    let is_main = |main: &Path| {
-        let beside = paraver::main_file_of(file).is_some_and(|it| it == main);
-        let is_otf2 = main.extension().is_some_and(|it| it == "otf2");
-        let stem = main.with_extension("");
-        file == main
-            || beside
-            || is_otf2 && (file.starts_with(&stem) || file.with_extension("") == stem)
+    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let Some(wanted) = identity(file) else { return false };
+    let mains = match otf2::anchor_of(trace).or_else(|| paraver::main_file_of(trace)) {
+        Some(main) => vec![main],
+        None if trace.is_dir() => traces_in(trace).ok().flatten().map_or(Vec::new(), |it| it.1),
+        None => vec![trace.into()],
     };
-    match trace.is_dir() {
-        true => {
-            traces_in(trace).ok().flatten().is_some_and(|(_, all)| all.iter().any(|it| is_main(it)))
-        }
-        false => is_main(&paraver::main_file_of(trace).unwrap_or_else(|| trace.into())),
-    }
+    let file = file.canonicalize().unwrap_or(file.into());
+    let beside = paraver::main_file_of(&file).and_then(|main| identity(&main));
+    mains.iter().any(|main| {
+        let is_otf2 = Input::open(main, &|_| {}).is_ok_and(|it| otf2::is_it(&it));
+        let mut parts = is_otf2.then(|| otf2::parts_of(main)).into_iter().flatten();
+        identity(main).is_some_and(|it| it == wanted || Some(it) == beside)
+            || parts.any(|part| identity(&part) == Some(wanted))
+    })
 }

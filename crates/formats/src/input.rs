@@ -84,7 +84,9 @@ impl<'a> Input<'a> {
                 Some([0x1f, 0x8b, 8, _]) => Box::new(flate2::read::MultiGzDecoder::new(content)),
                 // The second is a skippable frame, with which pzstd begins.
                 Some([0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18]) => {
-                    let zstd = zstd::Decoder::new(content);
+                    // As `zstd --long` may ask for.
+                    let zstd = zstd::Decoder::new(content)
+                        .and_then(|mut it| it.window_log_max(31).map(|()| it));
                     Box::new(zstd.map_err(|error| Error::unreadable(Path::new(&*name), &error))?)
                 }
                 _ => break,

@@ -10,14 +10,20 @@ pub(crate) const ITERATION_BEGIN: &str = "rankle_iteration_begin";
 pub(crate) const ITERATION_END: &str = "rankle_iteration_end";
 pub(crate) const MESSAGE: &str = "(message)";
 const IDLE: &str = "idle: ";
+/// Before an MPI function that is not known by its name.
+const MPI: &str = "mpi: ";
 const FILE_IO: &str = "file: ";
 /// Before a region's name that would otherwise mean something else.
 const REGION: &str = "region: ";
 
 /// What a name says of its calls, and the name that they get in the trace.
 pub(crate) fn meaning(label: &str) -> (SiteKind, String) {
-    let prefixed =
-        [(IDLE, SiteKind::Idle), (FILE_IO, SiteKind::FileIo), (REGION, SiteKind::RegionBegin)];
+    let prefixed = [
+        (MPI, SiteKind::Mpi),
+        (IDLE, SiteKind::Idle),
+        (FILE_IO, SiteKind::FileIo),
+        (REGION, SiteKind::RegionBegin),
+    ];
     let found =
         prefixed.iter().find_map(|(start, kind)| Some((*kind, label.strip_prefix(start)?.into())));
     found.or_else(|| Some((SiteKind::Mpi, mpi_spelling(label)?))).unwrap_or_else(|| {
@@ -43,19 +49,8 @@ pub(crate) fn is_openmp_wait(name: &str) -> bool {
 
 /// Whether a state or a timer of this name is no work: a wait, or a task runtime's own upkeep.
 pub(crate) fn is_waiting_state(name: &str) -> bool {
-    const WORDS: [&str; 11] = [
-        "idle",
-        "sleep",
-        "sleeping",
-        "wait",
-        "waiting",
-        "waitall",
-        "barrier",
-        "blocked",
-        "sync",
-        "synchronization",
-        "synchronisation",
-    ];
+    const WORDS: [&str; 8] =
+        ["idle", "sleep", "sleeping", "wait", "waiting", "waitall", "barrier", "blocked"];
     const UPKEEP: [&str; 8] = [
         "Overhead",
         "Scheduling",
@@ -67,14 +62,19 @@ pub(crate) fn is_waiting_state(name: &str) -> bool {
         "Unpartitioning",
     ];
     let mut words = name.split(|letter: char| !letter.is_alphanumeric());
-    UPKEEP.contains(&name) || words.any(|word| WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
+    // "sync_fields" is work.
+    let last = words.clone().next_back().unwrap_or_default().to_lowercase();
+    UPKEEP.contains(&name)
+        || matches!(&*last, "sync" | "synchronization" | "synchronisation")
+        || words.any(|word| WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
 }
 
 /// The name under which a site is written. A region's begin and end have the same.
 pub(crate) fn of_site(site: &Site) -> String {
     let name = &site.call;
     match site.kind {
-        SiteKind::Mpi => name.clone(),
+        SiteKind::Mpi if mpi_spelling(name).is_some() => name.clone(),
+        SiteKind::Mpi => format!("{MPI}{name}"),
         SiteKind::FileIo => format!("{FILE_IO}{name}"),
         SiteKind::Idle => format!("{IDLE}{name}"),
         SiteKind::Message => MESSAGE.into(),

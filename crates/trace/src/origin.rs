@@ -30,10 +30,12 @@ pub struct Lacks {
     pub collective_sizes: bool,
     /// Which collective calls belong together. They then have no communicator.
     pub collective_partners: bool,
-    /// The completions of non-blocking receives.
+    /// The completions of non-blocking receives, or which send each receive belongs to.
     pub arrivals: bool,
     /// Which call posted a non-blocking receive, or which one completed a non-blocking send.
     pub requests: bool,
     /// Any sign of when a rank waits, so that all its time would pass for work.
     pub waiting: bool,
+    /// Any time of day, as in a table of loads, so that the run time is only the least possible.
+    pub run_time: bool,
 }

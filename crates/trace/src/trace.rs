@@ -14,8 +14,8 @@ use crate::clocks::{Clock, Curve};
 use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use crate::format::events::{self, BlockEntry};
 use crate::{
-    Action, ActionKind, Call, CommId, Communicator, Counter, Cursor, Gap, Lacks, Origin, Peer,
-    Process, Rank, Site, SiteId, Source,
+    Action, ActionKind, Call, CallKind, CommId, Communicator, Counter, Cursor, Ending, Gap, Lacks,
+    Origin, Peer, Process, Rank, Site, SiteId, Source,
 };
 
 /// The processes of one MPI job, and a way to their calls.
@@ -285,6 +285,18 @@ impl Trace {
             }
         }
         cursors.iter().flat_map(|(_, _, cursor)| cursor.gaps()).copied().collect()
+    }
+
+    /// From when on some rank is stuck, dead or unknown, and the others only wait for it.
+    pub fn first_stop_ns(&self) -> Option<u64> {
+        let ends_early = |process: &&Process| match process.ending {
+            Ending::Finished => false,
+            Ending::Unfinished(Some(last)) if last.inside => {
+                CallKind::of(&self.sites[last.site.index()].call) != CallKind::Lifetime
+            }
+            _ => true,
+        };
+        self.processes.iter().flatten().filter(ends_early).map(|it| it.work_end_ns).min()
     }
 
     /// Passes each clock through its correction, and moves time 0 to the first event again.

@@ -38,7 +38,7 @@ pub struct Region {
 pub struct IdleState {
     /// What the trace calls it.
     pub name: String,
-    /// Over all ranks and threads.
+    /// Over all ranks' main threads.
     pub time_s: f64,
 }
 

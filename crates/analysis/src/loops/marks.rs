@@ -12,7 +12,9 @@ const WHOLE_BODY_SHARE: f64 = 0.9;
 
 #[derive(Clone, Copy, Default)]
 struct Position {
+    /// Without the idle time before it.
     time_ns: u64,
+    clock_ns: u64,
     landmarks: u64,
 }
 
@@ -37,7 +39,7 @@ impl RegionUse {
         let landmarks = self.left.landmarks.saturating_sub(self.first.landmarks);
         let holds = |part: u64, whole: u64| part as f64 >= WHOLE_BODY_SHARE * whole as f64;
         (self.entries > 1 && holds(self.time_ns, span_ns) && holds(self.landmarks, landmarks))
-            .then_some(span_ns)
+            .then_some(self.left.clock_ns.saturating_sub(self.first.clock_ns))
     }
 }
 
@@ -50,6 +52,7 @@ pub(super) struct Marks {
     pub is_open: bool,
     pub regions: FxHashMap<CodeId, RegionUse>,
     landmarks: u64,
+    idle_ns: u64,
 }
 
 impl Marks {
@@ -57,12 +60,17 @@ impl Marks {
     pub fn observe(&mut self, step: &Step) {
         match step.meaning.role {
             Role::Mark(kind) => self.mark(kind, step),
+            Role::Idle => self.idle_ns = self.idle_ns.saturating_add(step.call.busy_ns),
             role => self.landmarks += u64::from(role.is_landmark()),
         }
     }
 
     fn mark(&mut self, kind: SiteKind, step: &Step) {
-        let now = Position { time_ns: step.call.start_ns, landmarks: self.landmarks };
+        let now = Position {
+            time_ns: step.call.start_ns.saturating_sub(self.idle_ns),
+            clock_ns: step.call.start_ns,
+            landmarks: self.landmarks,
+        };
         match kind {
             SiteKind::IterationBegin => {
                 self.first_begin.get_or_insert(step.meaning.code);

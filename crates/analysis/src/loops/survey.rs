@@ -46,7 +46,7 @@ impl Survey {
         let (mut steps, mut useful_ns, mut useful_at_call_ns) = (0, 0, 0);
         let stray_marks = subject.walk(rank, |step| {
             (steps, useful_ns) = (steps + 1, useful_ns + step.burst_ns);
-            if !matches!(step.meaning.role, Role::Mark(_)) {
+            if !matches!(step.meaning.role, Role::Mark(_) | Role::Idle) {
                 add(&mut self.weights_ns[step.meaning.code.index()], useful_ns - useful_at_call_ns);
                 useful_at_call_ns = useful_ns;
             }

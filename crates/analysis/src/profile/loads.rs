@@ -127,7 +127,9 @@ impl<'a> Dealer<'a> {
                 if !self.cutter.as_ref().is_some_and(|cutter| cutter.leaves_open(role)) {
                     self.commit();
                 }
-                let load_ns = std::mem::take(&mut self.since_call_ns);
+                // Idle time is no place in the program, so what led up to it goes to the next call.
+                let load_ns =
+                    if role == Role::Idle { 0 } else { std::mem::take(&mut self.since_call_ns) };
                 if let Some(part) = part {
                     let track = &mut self.tracks[part].track;
                     track.add(&mut self.series[part], self.rank, self.slot, load_ns);

@@ -36,6 +36,8 @@ pub(crate) struct Outcome {
     pub path: Option<Path>,
     /// Whether there were neighbourhood collectives whose neighbours are not known.
     pub lacks_neighbours: bool,
+    /// The most by which a rank seems to leave a collective before all have come.
+    pub early_exit_ns: u64,
 }
 
 impl<'a> Judge<'a> {
@@ -110,7 +112,7 @@ impl<'a> Judge<'a> {
         self.meetings.finish(&mut self.queue);
         self.settle(u64::MAX);
         let (waits, matrix) = self.blame.figures(self.subject);
-        let lacks_neighbours = self.meetings.lacks_neighbours;
-        Outcome { waits, matrix, path: self.paths.finish(spans), lacks_neighbours }
+        let Meetings { lacks_neighbours, early_exit_ns, .. } = self.meetings;
+        Outcome { waits, matrix, path: self.paths.finish(spans), lacks_neighbours, early_exit_ns }
     }
 }

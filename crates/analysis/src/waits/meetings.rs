@@ -30,6 +30,8 @@ pub(super) struct Meetings<'a> {
     /// The non-blocking ones in flight, with the rank's place among the members.
     requests: FxHashMap<(Rank, u64), (MeetingKey, usize)>,
     pub lacks_neighbours: bool,
+    /// The most by which a rank seems to leave one before a member that it needs has come.
+    pub early_exit_ns: u64,
 }
 
 impl<'a> Meetings<'a> {
@@ -40,7 +42,7 @@ impl<'a> Meetings<'a> {
         };
         let sizes = trace.communicators().iter().map(size).collect();
         let (attended, open, requests) = Default::default();
-        Self { trace, sizes, attended, open, requests, lacks_neighbours: false }
+        Self { trace, sizes, attended, open, requests, lacks_neighbours: false, early_exit_ns: 0 }
     }
 
     /// Gives the meeting, and the rank's place among its members.
@@ -122,6 +124,9 @@ impl<'a> Meetings<'a> {
                 _ if last.at_ns <= call.end_ns => last,
                 _ => {
                     let came = members.partition_point(|(it, _)| it.at_ns <= call.end_ns);
+                    if meeting.needs == Needs::Everyone {
+                        self.early_exit_ns = self.early_exit_ns.max(last.at_ns - call.end_ns);
+                    }
                     let is_clock_error = meeting.needs == Needs::Everyone
                         && last.at_ns - call.end_ns <= self.trace.clock_error_ns().unwrap_or(0);
                     if is_clock_error { last } else { members[came.saturating_sub(1)].0 }

@@ -163,7 +163,7 @@ impl MainThread {
     #[inline]
     fn pass(&mut self, call: &Call, role: Role, code: CodeId) -> Moment {
         self.burst_ns += self.clock.pass(call);
-        if !matches!(role, Role::Mark(_)) {
+        if !matches!(role, Role::Mark(_) | Role::Idle) {
             let burst_ns = std::mem::take(&mut self.burst_ns);
             let work_ns =
                 if role.is_io() { burst_ns.saturating_add(call.busy_ns) } else { burst_ns };

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -40,8 +41,10 @@ impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         // Both are looked up first, since reading a side can take long.
         let (before, after) = (folders(&self.before)?, folders(&self.after)?);
-        let before = self.read(&before).context("BEFORE")?;
-        let after = self.read(&after).context("AFTER")?;
+        let mut assumptions = BTreeSet::new();
+        let before = self.read(&before, &mut assumptions).context("BEFORE")?;
+        let after = self.read(&after, &mut assumptions).context("AFTER")?;
+        assumptions.iter().for_each(|it| messages::note(it));
         let diff = compare(&before, &after, self.window, self.fail_above).map_err(explain)?;
         let outcome = diff.gate.as_ref().map(|gate| (gate.outcome, &gate.reason));
         if self.json {
@@ -61,9 +64,10 @@ impl Diff {
         })
     }
 
-    fn read(&self, paths: &[PathBuf]) -> Result<Vec<NamedRun>> {
+    fn read(&self, paths: &[PathBuf], assumptions: &mut BTreeSet<String>) -> Result<Vec<NamedRun>> {
         let read = |path: &PathBuf| {
-            let mut figures = self.reading.figures(path, self.window)?;
+            let (mut figures, assumed) = self.reading.figures_and_assumptions(path, self.window)?;
+            assumptions.extend(assumed);
             // They are most of the memory that a run takes, and only the page needs them.
             figures.charts = Default::default();
             let name = reading::shown(path).display().to_string();

@@ -3,11 +3,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use rankle_formats::{Table, Target};
-use rankle_trace::folder::RunFolder;
 
 use crate::messages::{self, problem};
 use crate::progress::Progress;
-use crate::reading::{Reading, shown};
+use crate::reading::{Reading, shown, spare_the_trace};
 
 /// Write a trace in another tool's format
 #[derive(clap::Args)]
@@ -54,7 +53,7 @@ enum TableName {
 impl Export {
     pub fn run(self) -> Result<ExitCode> {
         let target = self.target()?;
-        self.spare_the_trace()?;
+        spare_the_trace(&self.trace, &self.output)?;
         let progress = Progress::start();
         let trace = self.reading.open(&self.trace, &progress)?;
         let written = rankle_formats::write(&trace, target, &self.output, &|done| {
@@ -89,27 +88,5 @@ impl Export {
             Format::Paraver => Target::Paraver,
             Format::Paje => Target::Paje,
         })
-    }
-
-    /// Refuses to write over a file that may belong to the trace that is read.
-    fn spare_the_trace(&self) -> Result<()> {
-        let (Ok(trace), Ok(output)) = (self.trace.canonicalize(), self.output.canonicalize())
-        else {
-            return Ok(());
-        };
-        let is_part = match rankle_open::run_folder(&trace) {
-            Some(run) => {
-                let name = output.file_name().unwrap_or_default().to_string_lossy();
-                output.parent() == Some(run.path()) && RunFolder::is_own_name(&name)
-            }
-            None => rankle_formats::belongs_to(&output, &trace),
-        };
-        match is_part && output.is_file() {
-            true => Err(problem(
-                format!("{} is part of the trace", self.output.display()),
-                "give -o another path",
-            )),
-            false => Ok(()),
-        }
     }
 }

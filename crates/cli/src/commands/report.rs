@@ -30,6 +30,9 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
+        if let Some(path) = &self.html {
+            reading::spare_the_trace(&self.trace, path)?;
+        }
         let read = if self.totals { Reading::total_figures } else { Reading::figures };
         let figures = read(self.reading, &self.trace, self.window)?;
         if let Some(path) = &self.html {

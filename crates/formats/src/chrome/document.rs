@@ -64,6 +64,9 @@ pub(super) fn read(
         false => read_events(&mut stream, &mut events)? != End::Cut,
     };
     let offset = stream.offset();
+    if is_whole && stream.seek(|byte| byte == b'{')?.is_some() {
+        events.timeline.import.damage("More follows after the end of the JSON, and is left out. Put each rank's file into one folder instead", offset);
+    }
     events.finish()?;
     if !is_whole {
         timeline.import.is_truncated = true;

@@ -15,7 +15,7 @@ pub(crate) use write::write;
 use crate::detect::several;
 use crate::import::{Import, Positions};
 use crate::input::Input;
-use crate::slices::{Timeline, number_after, renumbered};
+use crate::slices::{Timeline, are_nearly_all, number_after, renumbered};
 use crate::{Error, Options, Progress};
 use document::Header;
 
@@ -40,6 +40,11 @@ fn note_part(headers: &[Header], timeline: &mut Timeline) {
     let ranks: Option<Vec<_>> = headers.iter().map(|it| u32::try_from(it.rank?).ok()).collect();
     let (Some(mut ranks), job_ranks) = (ranks, headers[0].job_ranks) else { return };
     ranks.sort_unstable();
+    let keeps_numbers =
+        ranks[0] == 0 && are_nearly_all(&Vec::from_iter(ranks.iter().map(|&it| it.into())));
+    if keeps_numbers {
+        ranks = (0..=ranks[ranks.len() - 1]).collect();
+    }
     let count = ranks.len() as u32;
     if job_ranks.is_some_and(|it| it > count.into()) || ranks.iter().copied().ne(0..count) {
         timeline.import.origin.notes.push(renumbered(&ranks, job_ranks));

@@ -57,13 +57,15 @@ enum OpenSend {
     Received(Transfer),
 }
 
-/// Visits the messages that have both ends. Gives a note on the others, if there are any.
+/// Visits the messages that have both ends. Gives notes on what a format loses that has
+/// only those, and no requests.
 pub(crate) fn transfers<Visitor: FnMut(Transfer) -> io::Result<()>>(
     trace: &Trace,
     progress: Progress,
     visitor: Visitor,
-) -> io::Result<Option<String>> {
+) -> io::Result<Vec<String>> {
     let (mut state, mut left_out) = ((visitor, FxHashMap::default()), 0_u64);
+    let mut starts_collectives = false;
     messages(
         trace,
         progress,
@@ -73,13 +75,14 @@ pub(crate) fn transfers<Visitor: FnMut(Transfer) -> io::Result<()>>(
                 call.actions.iter().filter_map(|it| Some((it, (rank, it.request?))))
             {
                 match (action.kind, open.get(&request)) {
+                    (ActionKind::Collective, _) => starts_collectives = true,
                     (ActionKind::Send, _) => drop(open.insert(request, OpenSend::Started)),
                     (ActionKind::Complete, Some(&OpenSend::Received(transfer))) => {
                         open.remove(&request);
                         visitor(Transfer { completed_ns: call.end_ns, ..transfer })?;
                     }
                     (ActionKind::Complete, Some(_)) => {
-                        drop(open.insert(request, OpenSend::Completed(call.end_ns)))
+                        open.insert(request, OpenSend::Completed(call.end_ns));
                     }
                     _ => {}
                 }
@@ -107,8 +110,15 @@ pub(crate) fn transfers<Visitor: FnMut(Transfer) -> io::Result<()>>(
             visitor(transfer)?;
         }
     }
-    Ok((left_out > 0)
-        .then(|| format!("Messages of which only one end is known are left out: {left_out}.")))
+    let notes = [
+        (left_out > 0)
+            .then(|| format!("Messages of which only one end is known are left out: {left_out}.")),
+        starts_collectives.then(|| {
+            "The ends of non-blocking collectives are left out, and so are the waits for them."
+                .into()
+        }),
+    ];
+    Ok(notes.into_iter().flatten().collect())
 }
 
 impl Transfer {

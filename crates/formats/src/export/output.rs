@@ -26,6 +26,9 @@ impl Output {
     pub fn create(path: &Path) -> io::Result<Self> {
         let folder =
             path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is write-protected"));
+        }
         // Renaming onto a device or a link would replace it.
         let (file, draft) = if path.symlink_metadata().is_ok_and(|file| !file.is_file()) {
             (File::create(path)?, None)

@@ -2,7 +2,8 @@
 
 use std::io;
 
-use rankle_trace::{Action, Call, Site, SiteId, SiteKind, Trace};
+use rankle_trace::{Action, Call, Ending, LastCall, Process, Site, SiteId, SiteKind, Trace};
+use rustc_hash::FxHashMap;
 
 use super::Lane;
 use crate::labels;
@@ -14,6 +15,15 @@ pub(crate) struct Sites {
     pub labels: Vec<String>,
     team_work: SiteId,
     team_wait: SiteId,
+    /// For each call that a rank never left, the idle time that shows it.
+    unfinished: FxHashMap<SiteId, SiteId>,
+}
+
+fn unfinished_call(process: &Process) -> Option<LastCall> {
+    match process.ending {
+        Ending::Unfinished(last) => last.filter(|it| it.inside),
+        _ => None,
+    }
 }
 
 impl Sites {
@@ -25,10 +35,28 @@ impl Sites {
             .map(|site| Site { source: labels::source_of(site), ..site.clone() });
         let extra = [(SiteKind::RegionBegin, "OpenMP work"), (SiteKind::Idle, "OpenMP wait")];
         let extra = extra.map(|(kind, call)| Site { kind, call: call.into(), ..Site::default() });
-        let (all, first_extra): (Vec<_>, _) =
+        let (mut all, first_extra): (Vec<_>, _) =
             (own.chain(extra).collect(), trace.sites().len() as u32);
+        let mut unfinished = FxHashMap::default();
+        for last in trace.recorded().filter_map(|(_, process)| unfinished_call(process)) {
+            unfinished.entry(last.site).or_insert_with(|| {
+                let site = all[last.site.index()].clone();
+                all.push(Site {
+                    kind: SiteKind::Idle,
+                    call: format!("unfinished {}", site.call),
+                    ..site
+                });
+                SiteId(all.len() as u32 - 1)
+            });
+        }
         let labels = all.iter().map(labels::of_site).collect();
-        Self { all, labels, team_work: SiteId(first_extra), team_wait: SiteId(first_extra + 1) }
+        Self {
+            all,
+            labels,
+            team_work: SiteId(first_extra),
+            team_wait: SiteId(first_extra + 1),
+            unfinished,
+        }
     }
 
     pub fn kind(&self, site: SiteId) -> SiteKind {
@@ -87,6 +115,15 @@ pub(crate) fn walk(
             }
             _ => {}
         }
+    }
+    let process = trace.processes()[lane.rank.index()].as_ref().filter(|_| walker.is_main);
+    if let Some((process, last)) = process.and_then(|it| Some((it, unfinished_call(it)?))) {
+        walker.call(
+            sites.unfinished[&last.site],
+            (process.work_end_ns, last.elapsed_ns.max(1)),
+            1,
+            &[],
+        )?;
     }
     while !walker.open.is_empty() {
         walker.end_innermost(0)?;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use rankle_trace::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use rankle_trace::spool::{Blocks, ReadingSpooler, Spool};
-use rankle_trace::{CounterId, FrameId, Thread};
+use rankle_trace::{CounterId, FrameId, Thread, ThreadKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Facts;
@@ -75,7 +75,7 @@ pub(crate) struct Assembler<'a> {
     shared: Shared<'a>,
     lanes: Vec<Lane>,
     meters: Vec<Meter>,
-    reading_times: Extent,
+    aside_times: Extent,
     first_ticks: u64,
     now_ticks: u64,
     /// Spans that start now with what follows them, each behind its span's end.
@@ -89,9 +89,10 @@ pub(super) struct Assembled {
     pub threads: Vec<(Thread, Blocks)>,
     pub readings: Vec<Blocks>,
     pub sites: Vec<SiteKey>,
-    /// Of its events, or else of its readings.
+    /// Of its events, or else of those aside.
     pub extent: Extent,
-    pub reading_times: Extent,
+    /// Of its readings and remarks.
+    pub aside_times: Extent,
     pub facts: Facts,
     pub problems: Problems,
     pub too_deep_at: Option<(FileName, u64)>,
@@ -114,19 +115,18 @@ impl<'a> Assembler<'a> {
             problems,
             too_deep_at,
         };
-        let (mut lanes, mut meters, mut reading_times) =
-            (Vec::new(), Vec::new(), Extent::default());
+        let (mut lanes, mut meters, mut aside_times) = (Vec::new(), Vec::new(), Extent::default());
         for (track, thread) in threads {
             lanes.push(Lane::new(thread, track.file, lanes.is_empty(), track.has_states));
             meters.push(Meter { spooler: track.readings, ..Meter::default() });
-            reading_times = reading_times.with(track.reading_times);
+            aside_times = aside_times.with(track.reading_times);
         }
         let (spans, acts_at_time, is_truncated) = Default::default();
         Self {
             shared,
             lanes,
             meters,
-            reading_times,
+            aside_times,
             first_ticks: u64::MAX,
             now_ticks: 0,
             spans,
@@ -147,7 +147,7 @@ impl<'a> Assembler<'a> {
             self.apply_tied();
         }
         self.now_ticks = self.now_ticks.max(at_ticks);
-        if self.first_ticks == u64::MAX {
+        if self.first_ticks == u64::MAX && self.lanes[thread].thread.kind != ThreadKind::Other {
             self.first_ticks = self.now_ticks;
             for lane in self.lanes.iter_mut().filter(|lane| lane.tells_gaps()) {
                 lane.advance(self.now_ticks, &mut [], &mut self.shared);
@@ -229,7 +229,7 @@ impl<'a> Assembler<'a> {
         values: &[(CounterId, f64)],
         stack: &[FrameId],
     ) {
-        self.reading_times.add(ticks(time_ns));
+        self.aside_times.add(ticks(time_ns));
         let to = (self.shared.spool, READING_BLOCK_BYTES);
         self.meters[thread].spooler.push(to, ticks(time_ns), values, stack);
     }
@@ -253,10 +253,16 @@ impl<'a> Assembler<'a> {
 
     pub(super) fn finish(mut self) -> Assembled {
         self.apply_tied();
-        let events = self.meters.iter().fold(Extent::default(), |all, it| all.with(it.extent));
+        // Remarks and meters do not show that the process was at work.
+        let mut events = Extent::default();
+        for (lane, meter) in self.lanes.iter().zip(&self.meters) {
+            let is_aside = lane.thread.kind == ThreadKind::Other;
+            let extent = if is_aside { &mut self.aside_times } else { &mut events };
+            *extent = extent.with(meter.extent);
+        }
         for (thread, meter) in self.meters.iter().enumerate() {
             let Some((lane, later)) = self.lanes[thread..].split_first_mut() else { break };
-            let own = if lane.tells_gaps() { events } else { meter.extent };
+            let own = if lane.tells_gaps() { events.with(meter.extent) } else { meter.extent };
             if !own.is_empty() {
                 lane.end(own.1, if thread == 0 { later } else { &mut [] }, &mut self.shared);
             }
@@ -267,8 +273,8 @@ impl<'a> Assembler<'a> {
             threads,
             readings: self.meters.into_iter().map(|meter| meter.spooler.finish(spool)).collect(),
             sites,
-            extent: if events.is_empty() { self.reading_times } else { events },
-            reading_times: self.reading_times,
+            extent: if events.is_empty() { self.aside_times } else { events },
+            aside_times: self.aside_times,
             facts,
             problems,
             too_deep_at,

@@ -9,6 +9,9 @@ use super::Comm;
 use super::mpi_names::Ability;
 use super::queue::Item;
 
+/// If more of both kinds of end lack the other, the messages cannot be paired.
+const LONE_ONE_IN: u64 = 20;
+
 /// One member's collectives on one communicator.
 #[derive(Clone, Default, PartialEq)]
 struct Sequence {
@@ -33,6 +36,8 @@ pub(super) struct Facts {
     has_send_ends: bool,
     has_posts: bool,
     has_arrivals: bool,
+    /// Of sends and of receives: all, and those whose other end is not known.
+    ends: [(u64, u64); 2],
     has_bare_collectives: bool,
     /// By communicator, with the number of members that were merged into it.
     sequences: FxHashMap<u32, (Sequence, usize)>,
@@ -56,6 +61,12 @@ impl Facts {
         self.has_bare_collectives |=
             can.is_collective && can.starts && call.actions.iter().all(|it| it.request == 0);
         for action in &call.actions {
+            if let Some(end) =
+                [ActionKind::Send, ActionKind::Receive].iter().position(|&it| it == action.kind)
+            {
+                self.ends[end].0 += 1;
+                self.ends[end].1 += u64::from(action.comm == 0);
+            }
             match action.kind {
                 ActionKind::Send => self.has_messages = true,
                 ActionKind::PostReceive => self.has_posts = true,
@@ -98,6 +109,9 @@ impl Facts {
         self.has_send_ends |= other.has_send_ends;
         self.has_posts |= other.has_posts;
         self.has_arrivals |= other.has_arrivals;
+        for (own, other) in self.ends.iter_mut().zip(other.ends) {
+            *own = (own.0 + other.0, own.1 + other.1);
+        }
         self.has_bare_collectives |= other.has_bare_collectives;
         for (comm, (theirs, _)) in other.sequences {
             let (ours, members) = self.sequences.entry(comm).or_insert_with(|| (theirs.clone(), 0));
@@ -121,6 +135,7 @@ impl Facts {
         lacks.collective_partners |= self.orders_differ || is_uneven;
         lacks.arrivals |=
             self.has_transfers && lacks.messages || self.starts_receives && !self.has_arrivals;
+        lacks.arrivals |= self.ends.iter().all(|(all, lone)| lone * LONE_ONE_IN > *all);
         lacks.requests |= lacks.arrivals
             || self.starts_receives && !self.has_posts
             || self.starts_sends && !self.has_send_ends;

@@ -150,9 +150,10 @@ impl Import {
         }
         let present = || assembled.iter().flatten();
         let of_ranks =
-            present().fold(Extent::default(), |all, it| all.with(it.extent).with(it.reading_times));
+            present().fold(Extent::default(), |all, it| all.with(it.extent).with(it.aside_times));
         let extent = self.extent.with(of_ranks);
         self.check_extent(of_ranks, extent)?;
+        let stop_ticks = self.remark.stop_ns.map_or(u64::MAX, super::ticks);
         let some_finalize = present().any(|rank| rank.facts.finalize_ticks.is_some());
         let is_truncated = self.is_truncated || present().any(|rank| rank.is_truncated);
 
@@ -175,7 +176,13 @@ impl Import {
                 command: layout.command,
                 first_ns,
                 init_end_ns,
-                work_end_ns: own.finalize_ticks.unwrap_or(last_ns).max(init_end_ns),
+                work_end_ns: own.finalize_ticks.unwrap_or(last_ns.min(stop_ticks)).max(init_end_ns),
+                core_wait_ns: self
+                    .remark
+                    .core_waits_ns
+                    .iter()
+                    .find(|it| it.0 == number)
+                    .map(|it| it.1),
                 last_ns,
                 ending: if is_cut { Ending::Cut } else { Ending::Finished },
                 threads,
@@ -210,6 +217,9 @@ impl Import {
                     .into(),
             );
         }
+        // An export holds the warnings of its source, and may earn them again.
+        let mut seen = rustc_hash::FxHashSet::default();
+        warnings.retain(|it| seen.insert(it.clone()));
         let (frames, counters) = self.names.into_frames_and_counters();
         Ok(Trace::from(Spooled {
             origin: rankle_trace::Origin { duration_ns: extent.1 - extent.0, ..self.origin },

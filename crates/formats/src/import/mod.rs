@@ -31,6 +31,7 @@ pub(crate) use problems::Positions;
 use crate::Error;
 use crate::input::Input;
 use crate::limits::{MAX_NAMES, MAX_TIME_NS, MAX_TRACKS};
+use crate::remark::Remark;
 use crate::sorter::Sorter;
 use problems::{FileName, Problems};
 
@@ -104,6 +105,8 @@ pub(crate) struct Import {
     pub is_damaged: bool,
     /// Whether it would tell of waiting, so that none means that there was none.
     pub knows_waiting: bool,
+    /// Of one of Rankle's exports.
+    pub remark: Remark,
     positions: Positions,
     file: FileName,
     tracks: Vec<Track>,
@@ -125,6 +128,7 @@ impl Import {
             is_truncated: false,
             is_damaged: false,
             knows_waiting: false,
+            remark: Remark::default(),
             positions,
             file: file.into(),
             tracks: Vec::new(),
@@ -211,7 +215,8 @@ impl Import {
         }
         match what {
             What::Enter(..) | What::Leave(_) | What::Set { .. } | What::Unset { .. } => {
-                if now_ticks < std::mem::replace(&mut track.latest_ticks, now_ticks) {
+                let latest_ticks = std::mem::replace(&mut track.latest_ticks, now_ticks);
+                if now_ticks < latest_ticks {
                     self.problems.note(OUT_OF_ORDER, &track.file, position);
                 }
             }

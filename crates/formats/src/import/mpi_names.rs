@@ -21,6 +21,12 @@ const QUERIES: [&str; 12] = [
     "MPI_Cart_rank",
 ];
 
+/// The first words of the other such functions. Programs have timers like `MPI_Total` too.
+const FAMILIES: &str = "Abi Abort Add Address Aint Alloc Attr Buffer Cancel Cart Cartdim Close Comm Dims Dist \
+    Errhandler Error File Finalized Free Get Graph Graphdims Grequest Group Info Intercomm Is Keyval Lookup \
+    Message Op Open Pack Pcontrol Publish Query Reduce Register Remove Request Session Status T Test Topo \
+    Type Unpack Unpublish Win Wtick";
+
 fn function(name: &str) -> Option<&'static Function> {
     static BY_NAME: LazyLock<FxHashMap<&str, &Function>> =
         LazyLock::new(|| functions().iter().map(|it| (it.name.as_str(), it)).collect());
@@ -30,7 +36,9 @@ fn function(name: &str) -> Option<&'static Function> {
 /// The C spelling, if it names an MPI function. In small letters it must be a known one, since
 /// programs call their own routines `mpi_exchange`.
 pub(crate) fn mpi_spelling(name: &str) -> Option<String> {
-    let name = name.trim().trim_end_matches("()");
+    // TAU writes "MPI_Send() C", and others the whole signature.
+    let name = name.split('(').next()?.trim();
+    let name = name.strip_prefix("int ").unwrap_or(name);
     let name = name.strip_prefix(['P', 'p']).unwrap_or(name);
     let (prefix, rest) = name.split_at_checked(4).filter(|it| it.0.eq_ignore_ascii_case("MPI_"))?;
     if !rest.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
@@ -42,7 +50,9 @@ pub(crate) fn mpi_spelling(name: &str) -> Option<String> {
     let (first, others) = stem.strip_suffix("_c").unwrap_or(stem).split_at_checked(1)?;
     let spelt = format!("MPI_{}{others}", first.to_ascii_uppercase());
     let is_known = function(&spelt).is_some() || QUERIES.contains(&spelt.as_str());
-    (is_known || prefix == "MPI_").then_some(spelt)
+    let family = spelt[4..].split('_').next();
+    let is_likely = prefix == "MPI_" && FAMILIES.split(' ').any(|it| Some(it) == family);
+    (is_known || is_likely).then_some(spelt)
 }
 
 /// What the calls of one function may hold.
@@ -94,12 +104,13 @@ fn spellings() {
         "MPI_SEND",
         "MPI_Send_c",
         "pmpi_send_f08_",
-        "MPI_Send()",
+        "MPI_Send() C",
+        "int MPI_Send(void *, int)",
     ] {
         assert_eq!(mpi_spelling(name).as_deref(), Some("MPI_Send"), "{name}");
     }
     assert_eq!(mpi_spelling("MPI_Type_dup").as_deref(), Some("MPI_Type_dup"));
-    for name in ["mpi_exchange_halo", "MPI_", "MPI_Send and more", "MPIé_", "send"] {
+    for name in ["mpi_exchange_halo", "MPI_", "MPI_Solver", "MPI_Send and more", "MPIé_", "send"] {
         assert_eq!(mpi_spelling(name), None, "{name}");
     }
 }

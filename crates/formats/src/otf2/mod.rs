@@ -4,7 +4,7 @@ mod binding;
 mod read;
 mod write;
 
-pub(crate) use read::{anchor_of, is_it, read};
+pub(crate) use read::{anchor_of, is_it, parts_of, read};
 pub(crate) use write::write;
 
 use crate::Error;

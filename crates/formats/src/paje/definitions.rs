@@ -44,7 +44,7 @@ pub(super) enum Field {
     Bytes,
     Communicator,
     Root,
-    /// When a send was completed, or a receive posted.
+    /// When a send was completed, a receive posted, or a process began or ended.
     OtherTime,
 }
 
@@ -143,7 +143,7 @@ fn field(name: &str, kind: Kind) -> Option<Field> {
         ("ranklebytes", _) => Field::Bytes,
         ("ranklecommunicator", _) => Field::Communicator,
         ("rankleroot", _) => Field::Root,
-        ("ranklecompleted" | "rankleposted", _) => Field::OtherTime,
+        ("ranklecompleted" | "rankleposted" | "ranklealive", _) => Field::OtherTime,
         _ => return None,
     })
 }

@@ -41,15 +41,20 @@ impl Stage {
             owner.map_or(&mut strays, |owner| &mut ranks[numbers[&owner]].threads).extend(threads);
         }
         for rank in &mut ranks {
+            // A rank whose states were cut off would seem to compute throughout.
+            if has_mpi
+                && !self.is_from("Rankle")
+                && !rank.threads.iter().any(|it| self.import.has_names(it.0))
+            {
+                rank.threads.clear();
+            }
             let with_calls = rank.threads.iter().position(|it| self.import.has_calls(it.0));
             let is_plain = |it: &(TrackId, Thread)| {
                 self.import.has_names(it.0) && it.1.kind == ThreadKind::Cpu
             };
             let main = with_calls.or(rank.threads.iter().position(is_plain));
             // Rankle's own files put the main thread into the rank's container.
-            if let Some(main) =
-                main.filter(|_| self.import.origin.producer.as_deref() != Some("Rankle"))
-            {
+            if let Some(main) = main.filter(|_| !self.is_from("Rankle")) {
                 rank.threads[..=main].rotate_right(1);
             }
         }
@@ -98,6 +103,9 @@ impl Stage {
             }
             Some(numbers) => numbers,
             None => {
+                if ids.iter().all(|&id| rank_in(&self.containers[id].name).is_some()) {
+                    self.import.warnings.push("Several containers name the same rank, so the file may hold more than one run.".into());
+                }
                 let [first, last] =
                     [ids[0], ids[ids.len() - 1]].map(|id| &self.containers[id].name);
                 let (what, count) = if has_mpi {

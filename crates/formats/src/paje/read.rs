@@ -14,6 +14,9 @@ use crate::input::{self, Input};
 use crate::lines::Lines;
 use crate::{Error, Options};
 
+const LONE_LINKS: &str = "Links lack their start or their end";
+const FALSE_LINKS: &str = "SimGrid's links of MPI_Sendrecv name the wrong ranks, and lack the messages of calls with MPI_PROC_NULL";
+
 pub(crate) fn is_it(input: &Input) -> bool {
     let is_definition = |line: &[u8]| {
         let word = line.strip_prefix(b"%").and_then(|it| it.trim_ascii_start().get(..8));
@@ -63,8 +66,9 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
     let mut stage = Stage::new("paje", &input, options);
     stage.ends_open = true;
     let mut reader = Reader { stage, halves: Default::default(), comms: Default::default() };
-    let (mut definitions, mut has_header) = (Definitions::default(), false);
+    let (mut definitions, mut has_header, mut last_line) = (Definitions::default(), false, 0);
     Lines::new(&mut input).visit_split(Fields::split_at_spaces, |line, ranges| {
+        last_line = line.number;
         match line.bytes {
             [b'#', ..] => reader.comment(line.bytes)?,
             [b'%', rest @ ..] => {
@@ -90,9 +94,19 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
     })?;
     let mut halves = Vec::from_iter(std::mem::take(&mut reader.halves).into_values());
     halves.sort_by_key(|half| half.position);
-    halves.into_iter().try_for_each(|half| reader.add_lone_half(half))?;
-    reader.stage.import.end_file(&input);
-    reader.stage.finish(input.progress)
+    halves.into_iter().try_for_each(|half| reader.add_lone_half(half, LONE_LINKS))?;
+    let mut stage = reader.stage;
+    stage.import.end_file(&input);
+    let ends_its_containers =
+        ["SimGrid", "Akypuera", "StarPU", "Rankle"].iter().any(|it| stage.is_from(it));
+    if ends_its_containers
+        && !stage.import.is_truncated
+        && stage.containers.iter().all(|it| it.destroyed_ns.is_none())
+    {
+        stage.import.is_truncated = true;
+        stage.import.damage("The file ends before any of its containers does", last_line);
+    }
+    stage.finish(input.progress)
 }
 
 impl Reader {
@@ -127,6 +141,7 @@ impl Reader {
             let place = (stage.container(container)?, stage.type_of(of_type)?);
             return self.entity(record, place, time_ns);
         }
+        let time_ns = record.get(Field::OtherTime).and_then(|time| stage.time_ns(time)).or(time_ns);
         match (kind, record.get(Field::Name), record.get(Field::Alias), time_ns, of_type) {
             (Kind::DefineType, Some(name), alias, ..) => drop(stage.define_type(name, alias)?),
             (Kind::DefineValue, Some(name), alias, _, Some(of_type)) => {
@@ -163,6 +178,9 @@ impl Reader {
             (Kind::PushState | Kind::SetState, Some(value)) => {
                 let (track, name) =
                     (stage.state_track(place.0, place.1)?, stage.state_name(place.1, value));
+                stage.containers[place.0].has_false_links =
+                    stage.import.names.get(name).text.starts_with("MPI_Sendrecv")
+                        && stage.is_from("SimGrid");
                 if kind == Kind::SetState {
                     stage.import.add(track, time_ns, What::LeaveAll, position)?;
                 }
@@ -195,7 +213,11 @@ impl Reader {
                         tag: record.whole(Field::Tag).map(|tag| tag as i32),
                         position,
                     };
-                    self.add_half([key, &place.1.to_le_bytes()].concat(), half)?;
+                    let end = self.stage.container(end)?;
+                    match self.stage.containers[end].has_false_links {
+                        true => self.add_lone_half(half, FALSE_LINKS)?,
+                        false => self.add_half([key, &place.1.to_le_bytes()].concat(), half)?,
+                    }
                 }
             }
             (Kind::NewEvent, _) => stage.add_event(place, time_ns, position)?,
@@ -249,7 +271,7 @@ impl Reader {
             }
             Entry::Occupied(mut known) if known.get().is_start == half.is_start => {
                 let lone = known.insert(half);
-                return self.add_lone_half(lone);
+                return self.add_lone_half(lone, LONE_LINKS);
             }
             Entry::Occupied(known) => known.remove(),
         };
@@ -269,9 +291,9 @@ impl Reader {
         self.stage.import.message(pair, half.position)
     }
 
-    fn add_lone_half(&mut self, half: Half) -> Result<(), Error> {
+    fn add_lone_half(&mut self, half: Half, why: &'static str) -> Result<(), Error> {
         let import = &mut self.stage.import;
-        import.problem("Links lack their start or their end", half.position);
+        import.problem(why, half.position);
         import.origin.lacks.message_sizes |= half.is_start && half.bytes.is_none();
         let kind = if half.is_start { ActionKind::Send } else { ActionKind::Receive };
         let act = Act { peer: TrackId::UNKNOWN, bytes: half.bytes.unwrap_or(0), ..Act::new(kind) };

@@ -1,6 +1,6 @@
 //! The containers of a Pajé trace, with a track for each type of state or event in them.
 
-use rankle_trace::{Counter, CounterId};
+use rankle_trace::{Counter, CounterId, SiteKind};
 
 use super::word_map::WordMap;
 use crate::import::{Import, Name, NameId, Positions, TrackId, What};
@@ -21,6 +21,8 @@ pub(super) struct Container {
     /// By type.
     pub state_tracks: Vec<(usize, TrackId)>,
     pub event_track: Option<TrackId>,
+    /// Whether its last state is a call whose links SimGrid gets wrong.
+    pub has_false_links: bool,
 }
 
 pub(super) struct Type {
@@ -57,6 +59,12 @@ fn producer(head: &[u8]) -> Option<(&'static str, TimeUnit)> {
     ];
     let is_there = |sign: &&str| memchr::memmem::find(&head, sign.as_bytes()).is_some();
     signs.iter().find(|(.., signs)| signs.iter().any(is_there)).map(|&(name, unit, _)| (name, unit))
+}
+
+/// SimGrid's replays write "action_allreduce".
+fn meaning(state: &str) -> Name {
+    let replayed = state.strip_prefix("action_").map(|call| Name::of(&format!("mpi_{call}")));
+    replayed.filter(|it| it.kind == SiteKind::Mpi).unwrap_or_else(|| Name::of_state(state))
 }
 
 impl Stage {
@@ -162,10 +170,8 @@ impl Stage {
     pub fn state_name(&mut self, kind: usize, value: &[u8]) -> NameId {
         let Type { values, names, .. } = &mut self.types[kind];
         names.get(value).copied().unwrap_or_else(|| {
-            let name = self
-                .import
-                .names
-                .of_label(values.get(value).map_or(value, |name| name), Name::of_state);
+            let name =
+                self.import.names.of_label(values.get(value).map_or(value, |name| name), meaning);
             names.insert(value, name);
             name
         })
@@ -187,6 +193,10 @@ impl Stage {
             if tracks.is_empty() { self.own_track(container)? } else { self.import.track()? };
         self.containers[container].state_tracks.push((kind, track));
         Ok(track)
+    }
+
+    pub fn is_from(&self, producer: &str) -> bool {
+        self.import.origin.producer.as_deref() == Some(producer)
     }
 
     pub fn change_variable(

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use rankle_trace::{Action, Rank, Trace};
+use rankle_trace::{Action, Rank, ThreadKind, Trace};
 use serde::{Deserialize, Serialize};
 
 use super::{COMMUNICATOR_COMMENT, EFFECTS, MESSAGE_LINK};
@@ -18,8 +18,8 @@ const EVENTS: [(&str, &str); 14] = [
     ("DefineLinkType", "Alias Type StartContainerType EndContainerType Name"),
     ("DefineVariableType", "Alias Type Name Color:color"),
     ("DefineEntityValue", "Alias Type Name Color:color"),
-    ("CreateContainer", "Time:date Alias Type Container Name"),
-    ("DestroyContainer", "Time:date Type Name"),
+    ("CreateContainer", "Time:date Alias Type Container Name RankleAlive"),
+    ("DestroyContainer", "Time:date Type Name RankleAlive"),
     ("PushState", "Time:date Container Type Value"),
     ("PushState", "Time:date Container Type Value RanklePlace"),
     (
@@ -46,13 +46,35 @@ struct Effect {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Record {
-    Create(Object),
-    Destroy(Object),
-    Push { object: Object, site: u32, count: u64, effect: Option<Effect> },
+    /// A rank's container must also hold its remarks and meters, so these two say when it ran.
+    Create(Object, u64),
+    Destroy(Object, u64),
+    Push {
+        object: Object,
+        site: u32,
+        count: u64,
+        effect: Option<Effect>,
+    },
     Pop(Object),
-    Start { from: Object, to: Object, key: u64, bytes: u64, tag: i32, completed_ns: u64 },
-    End { from: Object, to: Object, key: u64, posted_ns: u64 },
-    Set { object: Object, counter: u32, value: f64 },
+    Start {
+        from: Object,
+        to: Object,
+        key: u64,
+        bytes: u64,
+        tag: i32,
+        completed_ns: u64,
+    },
+    End {
+        from: Object,
+        to: Object,
+        key: u64,
+        posted_ns: u64,
+    },
+    Set {
+        object: Object,
+        counter: u32,
+        value: f64,
+    },
 }
 
 /// The format has no way to escape a quote or a line end.
@@ -90,7 +112,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         })?;
     }
     let mut key = 0;
-    let lone = export::transfers(trace, &|done| progress(0.4 + 0.2 * done), |transfer| {
+    let mut notes = export::transfers(trace, &|done| progress(0.4 + 0.2 * done), |transfer| {
         let Transfer { from, to, bytes, tag, completed_ns, posted_ns, .. } = transfer;
         key += 1;
         records.push(
@@ -105,11 +127,12 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         )?)
     })?;
     for lane in lanes.iter().flat_map(|lanes| lanes.iter().rev()) {
-        records.push(
-            0,
-            ends_ns[lane.rank.index()] as i64,
-            Record::Destroy((lane.rank.0, lane.number)),
-        )?;
+        let (end_ns, process) = (ends_ns[lane.rank.index()], &trace.processes()[lane.rank.index()]);
+        let worker = process
+            .as_ref()
+            .filter(|_| trace.origin().is_some() && lane.thread.kind != ThreadKind::Other);
+        let alive_ns = worker.map_or(end_ns, |it| it.last_ns);
+        records.push(0, end_ns as i64, Record::Destroy((lane.rank.0, lane.number), alive_ns))?;
     }
 
     let (hosts, host_of_rank) = export::hosts(trace);
@@ -118,6 +141,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
     let values = Vec::from_iter(
         (0..).zip(&sites.labels).map(|(at, it)| *firsts.entry(quoted(it)).or_insert(at)),
     );
+    writeln!(output, "# {}", crate::remark::of(trace, &notes))?;
     let mut text = header(trace, &sites, &values, &hosts).into_bytes();
     let places =
         Vec::from_iter(sites.all.iter().map(|site| quoted(&labels::of_source(&site.source))));
@@ -139,8 +163,8 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         Ok::<_, io::Error>(())
     })?;
     output.write_all(&text)?;
-    let samples = has_samples.then(|| "Pajé holds no samples, so they are left out.".into());
-    Ok(Written { paths: vec![output.finish()?], notes: lone.into_iter().chain(samples).collect() })
+    notes.extend(has_samples.then(|| "Pajé holds no samples, so they are left out.".into()));
+    Ok(Written { paths: vec![output.finish()?], notes })
 }
 
 /// Says whether it has samples.
@@ -152,7 +176,7 @@ fn add_lane(
     mut push: impl FnMut(u64, Record) -> io::Result<()>,
 ) -> io::Result<bool> {
     let object = (lane.rank.0, lane.number);
-    push(first_ns, Record::Create(object))?;
+    push(0, Record::Create(object, first_ns))?;
     export::walk(trace, sites, lane, |edge| match edge {
         Edge::Call { site, start_ns, end_ns, count, actions } => {
             push(start_ns, Record::Push { object, site: site.0, count, effect: effect(actions) })?;
@@ -167,7 +191,7 @@ fn add_lane(
     while let Some(reading) = readings.advance() {
         has_samples |= !reading.stack.is_empty();
         for &(counter, value) in &reading.values {
-            push(reading.time_ns.max(first_ns), Record::Set { object, counter: counter.0, value })?;
+            push(reading.time_ns, Record::Set { object, counter: counter.0, value })?;
         }
     }
     Ok(has_samples)
@@ -188,7 +212,7 @@ fn effect(actions: &[Action]) -> Option<Effect> {
 }
 
 fn header(trace: &Trace, sites: &Sites, values: &[usize], hosts: &[&str]) -> String {
-    let mut text = format!("# {}\n# Times are seconds.\n", crate::remark::of(trace));
+    let mut text = String::from("# Times are seconds.\n");
     for (number, (name, fields)) in EVENTS.iter().enumerate() {
         text += &format!("%EventDef Paje{name} {number}\n");
         for (field, kind) in
@@ -223,7 +247,7 @@ fn header(trace: &Trace, sites: &Sites, values: &[usize], hosts: &[&str]) -> Str
         }
     }
     for (number, host) in hosts.iter().enumerate() {
-        text += &format!("5 0 h{number} H 0 {}\n", quoted(host));
+        text += &format!("5 0 h{number} H 0 {} 0\n", quoted(host));
     }
     for (number, comm) in trace.communicators().iter().enumerate() {
         let members = comm.groups.iter().flatten().flatten().map(|rank| format!(" r{}", rank.0));
@@ -250,20 +274,26 @@ impl Lines<'_> {
         };
         let now = time(time_ns);
         match record {
-            Record::Create((rank, 0)) => {
-                writeln!(text, "5 {now} r{rank} R h{} rank{rank}", self.host_of_rank[rank as usize])
+            Record::Create((rank, 0), alive_ns) => {
+                writeln!(
+                    text,
+                    "5 {now} r{rank} R h{} rank{rank} {}",
+                    self.host_of_rank[rank as usize],
+                    time(alive_ns)
+                )
             }
-            Record::Create(object @ (rank, lane)) => {
+            Record::Create(object @ (rank, lane), alive_ns) => {
                 let thread = labels::of_thread(&self.lanes[rank as usize][lane as usize].thread);
                 writeln!(
                     text,
-                    "5 {now} {} T r{rank} {}",
+                    "5 {now} {} T r{rank} {} {}",
                     alias(object),
-                    quoted(&format!("rank{rank} {thread}"))
+                    quoted(&format!("rank{rank} {thread}")),
+                    time(alive_ns)
                 )
             }
-            Record::Destroy(object) => {
-                writeln!(text, "6 {now} {} {}", level(object), alias(object))
+            Record::Destroy(object, alive_ns) => {
+                writeln!(text, "6 {now} {} {} {}", level(object), alias(object), time(alive_ns))
             }
             Record::Push { object, site, count, effect } => {
                 let (place, value) = (&self.places[site as usize], self.values[site as usize]);

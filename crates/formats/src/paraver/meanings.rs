@@ -84,9 +84,8 @@ impl Meanings {
                 self.labels.of_type(kind).map_or_else(|| format!("event {kind}"), Into::into);
             names.add(match (kind, label) {
                 (POINT_TO_POINT..=MPI_IO, _) => {
-                    let text = label
-                        .and_then(crate::import::mpi_spelling)
-                        .or(extrae::function_name(value));
+                    let named = label.map(Name::of).filter(|it| it.kind == SiteKind::Mpi);
+                    let text = named.map(|it| it.text).or(extrae::function_name(value));
                     let text = text.or(label.map(Into::into)).unwrap_or_else(|| {
                         self.lacks_function = true;
                         format!("MPI function {value}")
@@ -114,9 +113,10 @@ impl Meanings {
             let label = |(kind, value): Code| self.labels.of_value(kind, value);
             let (file, number) = label(line).and_then(file_and_line).unzip();
             let function = match label(function) {
+                _ if function.1 == 0 => None,
                 Some("Unresolved" | "_NOT_Found") => None,
                 Some(function) => Some(function.into()),
-                None => (function.1 != 0).then(|| format!("function {}", function.1)),
+                None => Some(format!("function {}", function.1)),
             };
             // Without labels the numbers still tell the sites apart.
             let function = match (label(line), function) {

@@ -8,8 +8,11 @@ use crate::import::{Import, RankLayout, TrackId};
 use crate::limits::{MAX_RANKS, MAX_THREADS};
 use crate::{Error, labels};
 
+/// A task's threads that have records, in the order of their numbers.
+type Tracks = Vec<(u32, TrackId)>;
+
 /// By application and task. A thread gets its track with its first record.
-pub(super) struct Objects(Vec<Vec<(Task, Vec<(u32, TrackId)>)>>);
+pub(super) struct Objects(Vec<Vec<(Task, Tracks)>>);
 
 impl Objects {
     pub fn new(header: Header, import: &Import) -> Result<Self, Error> {
@@ -43,7 +46,7 @@ impl Objects {
 
     #[cold]
     fn find_or_add(
-        tracks: &mut Vec<(u32, TrackId)>,
+        tracks: &mut Tracks,
         thread: u32,
         import: &mut Import,
     ) -> Result<TrackId, Error> {
@@ -70,6 +73,9 @@ impl Objects {
                 import.origin.notes.push(format!(
                     "The tasks of application {number} count as the ranks from {first} on."
                 ));
+            }
+            if !has_calls && application > 0 && tasks.iter().any(|it| !it.1.is_empty()) {
+                import.origin.notes.push(format!("Application {} calls no MPI, so it holds no ranks. The counters and samples include its own.", application + 1));
             }
             for (number, (task, mut tracks)) in tasks.into_iter().enumerate() {
                 if tracks.first().is_some_and(|first| first.0 > 0) {

@@ -51,6 +51,10 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         let what = format!("{} would lose its .pcf and .row", other.display());
         return Err(Error::new(what, "give -o another name").into());
     }
+    if path.metadata().is_ok_and(|file| !file.is_file()) {
+        let what = format!("Paraver needs three files, and {} is no file", path.display());
+        return Err(Error::new(what, "give -o a name such as run.prv").into());
+    }
     let mut output = Output::create(path)?;
     let (sites, ranks) = (&Sites::new(trace), trace.processes().len());
     let numbering = Numbering::new(trace, sites);
@@ -69,8 +73,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         lanes[rank.index()].iter().try_for_each(|lane| writer.add_lane(lane))?;
     }
     let add = |transfer: Transfer| writer.push(transfer.sent_ns, Record::Message(transfer));
-    let mut notes =
-        Vec::from_iter(export::transfers(trace, &|done| progress(0.4 + 0.2 * done), add)?);
+    let mut notes = export::transfers(trace, &|done| progress(0.4 + 0.2 * done), add)?;
     notes.extend(
         writer
             .has_rounded
@@ -79,6 +82,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
 
     let (hosts, nodes) = export::hosts(trace);
     output.write_all(header(trace, writer.end_ns, &lanes, (hosts.len(), &nodes)).as_bytes())?;
+    write!(output, "#{}", crate::remark::of(trace, &notes))?;
     write_records(writer.records, &mut output, |time_ns| {
         progress(0.6 + 0.4 * time_ns as f64 / writer.end_ns.max(1) as f64)
     })?;
@@ -244,7 +248,7 @@ fn header(
         );
         text += &format!("c:1:{id}:{}{}\n", tasks.len(), tasks.concat());
     }
-    text + "#" + &crate::remark::of(trace)
+    text
 }
 
 fn row(hosts: &[&str], lanes: &[Vec<Lane>]) -> String {

@@ -259,6 +259,8 @@ impl Reader {
 
         for (ids, is_start) in [(&event.flow_ids, true), (&event.terminating_flow_ids, false)] {
             for id in ids.iter().map(|id| id.to_le_bytes()) {
+                // A flow may simply be named at both its ends.
+                let is_start = is_start && !self.timeline.is_flowing(b"", &id);
                 let end = FlowEnd {
                     pid,
                     tid,

@@ -65,6 +65,11 @@ impl Timeline {
         }
     }
 
+    /// Whether a flow has begun and not ended.
+    pub fn is_flowing(&self, category: &[u8], id: &[u8]) -> bool {
+        self.flows.halves.get(&*[category, id].join(&0xff)).is_some_and(|half| half.is_start)
+    }
+
     fn arrow(&mut self, [start, end]: [Half; 2], is_last_chance: bool) -> Result<(), Error> {
         let (from, to) = (&self.lanes[start.lane], &self.lanes[end.lane]);
         if from.process == to.process {

@@ -11,6 +11,6 @@ mod timeline;
 mod write;
 
 pub(crate) use flows::FlowEnd;
-pub(crate) use ranks::{number_after, renumbered};
+pub(crate) use ranks::{are_nearly_all, number_after, renumbered};
 pub(crate) use timeline::{Arguments, Phase, Slice, Timeline};
 pub(crate) use write::{Entry, Id, Sink, write};

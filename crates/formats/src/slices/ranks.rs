@@ -28,7 +28,7 @@ pub(crate) fn number_after(word: &str, text: &str) -> Option<u64> {
     })
 }
 
-fn role(process: &Process) -> Role {
+fn role(process: &Process, has_calls: bool) -> Role {
     let Process { pid, name, labels, .. } = process;
     let words = format!("{pid}|{name}|{labels}").to_lowercase();
     // Hosts too have names such as "gpu03".
@@ -39,6 +39,7 @@ fn role(process: &Process) -> Role {
         || name == "COPY"
         || pid == "CUDA functions";
     match pid.as_str() {
+        _ if has_calls => Role::Process,
         _ if process.runs_host_code && pid.parse::<u64>().is_ok() => Role::Process,
         _ if is_device && !process.runs_host_code => Role::Device,
         "Spans" | "Traces" | "-1" => Role::Remarks,
@@ -52,22 +53,47 @@ fn role(process: &Process) -> Role {
 /// A rank in its file: the number that it calls itself by, its `pid`, and its place in the file.
 type Key = (usize, Option<u64>, Option<u64>, usize);
 
+/// Whether files with these numbers are a job of which at most a few are lost.
+pub(crate) fn are_nearly_all(file_ranks: &[u64]) -> bool {
+    let (lowest, highest) = (file_ranks.iter().min(), file_ranks.iter().max());
+    lowest
+        .zip(highest)
+        .is_some_and(|(&lowest, &highest)| lowest <= 1 && highest < 2 * file_ranks.len() as u64)
+}
+
+/// The number of the rank from each of those files, and the number of ranks. Where each file is one
+/// rank, one that is lost or empty is a missing rank.
+fn places(files: Vec<usize>, file_ranks: &[u64]) -> (Vec<usize>, usize) {
+    if !are_nearly_all(file_ranks) || files.windows(2).any(|pair| pair[0] == pair[1]) {
+        return ((0..files.len()).collect(), files.len());
+    }
+    let lowest = file_ranks.iter().min().copied().unwrap_or(0);
+    let place = |rank: &u64| (rank - lowest) as usize;
+    (
+        files.iter().map(|&file| place(&file_ranks[file])).collect(),
+        file_ranks.iter().map(place).max().unwrap_or(0) + 1,
+    )
+}
+
 impl Timeline {
     /// `file_ranks` is empty, or has a number for each file that puts the files in order.
     pub fn finish(mut self, file_ranks: &[u64], progress: Progress) -> Result<Trace, Error> {
         self.finish_flows()?;
         self.mark_steps()?;
-        let roles: Vec<_> = self
-            .processes
-            .iter()
-            .map(|it| if self.is_own { Role::Process } else { role(it) })
-            .collect();
+        let mut has_calls = vec![self.is_own; self.processes.len()];
+        self.lanes.iter().for_each(|it| has_calls[it.process] |= self.import.has_calls(it.track));
+        let roles: Vec<_> =
+            self.processes.iter().zip(has_calls).map(|(it, has)| role(it, has)).collect();
         let mut ranks: Vec<_> = self.lanes_by_rank(&roles).into_iter().collect();
         ranks.sort_by_key(|((file, ..), _)| file_ranks.get(*file));
         let note = Self::note_numbers(&ranks).filter(|_| self.import.origin.notes.is_empty());
-        let ranks = ranks.into_iter().map(|(_, lanes)| self.layout(lanes, &roles)).collect();
+        let places = places(Vec::from_iter(ranks.iter().map(|it| it.0.0)), file_ranks);
+        let mut layouts = vec![RankLayout::default(); places.1];
+        for (place, (_, lanes)) in places.0.into_iter().zip(ranks) {
+            layouts[place] = self.layout(lanes, &roles);
+        }
         self.import.origin.notes.extend(note);
-        self.import.finish(ranks, progress)
+        self.import.finish(layouts, progress)
     }
 
     /// One step's end must come before the next one's begin, though they share a time.
@@ -88,8 +114,11 @@ impl Timeline {
 
     fn lanes_by_rank(&self, roles: &[Role]) -> BTreeMap<Key, Vec<&Lane>> {
         let key_of = |lane: &Lane| {
-            let Process { file, pid, name, .. } = &self.processes[lane.process];
-            let named = number_after("rank", &format!("{name}|{pid}").to_lowercase());
+            let Process { file, pid, name, thread_names, .. } = &self.processes[lane.process];
+            // Some scripts give a node the pid, and its ranks the threads.
+            let thread = thread_names.get(&lane.tid).unwrap_or(&lane.tid);
+            let thread = if self.is_own { "" } else { thread };
+            let named = number_after("rank", &format!("{name}|{pid}|{thread}").to_lowercase());
             match lane.owner {
                 Some(owner) => (*file, None, Some(owner), 0),
                 None => (*file, named, pid.parse().ok(), lane.process),

@@ -25,7 +25,7 @@ const STEP: &str = "ProfilerStep";
 pub(super) enum Class {
     Plain,
     Device,
-    /// It is shown with a device's work, and is none.
+    /// It is shown with the work, and is none.
     Remark,
     Async,
     Counters,
@@ -220,6 +220,7 @@ impl Timeline {
         }
         let class = match phase {
             Phase::Async { .. } => Class::Async,
+            Phase::Instant => Class::Remark,
             Phase::Whole { .. } if DEVICE_WORK.contains(&category) => Class::Device,
             Phase::Whole { .. } if DEVICE_REMARKS.contains(&category) => Class::Remark,
             _ => Class::Plain,
@@ -242,11 +243,9 @@ impl Timeline {
         let what = match phase {
             Phase::End => What::Leave(None),
             Phase::Begin => What::Enter(self.name(name, category, class), place),
-            Phase::Instant => What::Span {
-                name: self.name(name, category, Class::Remark),
-                place,
-                end_ns: time_ns,
-            },
+            Phase::Instant => {
+                What::Span { name: self.name(name, category, class), place, end_ns: time_ns }
+            }
             Phase::Whole { end_ns } | Phase::Async { end_ns } => {
                 What::Span { name: self.name(name, category, class), place, end_ns }
             }

@@ -120,7 +120,7 @@ pub(crate) fn write(trace: &Trace, sink: &mut impl Sink, progress: Progress) -> 
 }
 
 fn describe(trace: &Trace, id: Id, sink: &mut impl Sink) -> io::Result<()> {
-    sink.instant(id, 0, note(own::TRACE, &crate::remark::of(trace)))?;
+    sink.instant(id, 0, note(own::TRACE, &crate::remark::of(trace, &[])))?;
     for communicator in trace.communicators() {
         sink.instant(id, 0, note(own::COMMUNICATOR, &own::of_communicator(communicator)))?;
     }

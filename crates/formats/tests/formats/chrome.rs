@@ -93,3 +93,38 @@ fn samples_have_stacks() {
         json!({"count": 3, "functions": functions}),
     );
 }
+
+#[test]
+fn a_lost_or_empty_file_is_a_missing_rank() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = r#"[{"ph":"X","pid":1,"ts":0,"dur":9,"name":"MPI_Barrier"}]"#;
+    for (rank, text) in [(0, text), (2, text), (3, "")] {
+        fs::write(folder.path().join(format!("rank{rank}.json")), text).unwrap();
+    }
+    assert_has(
+        &figures(&open(folder.path())),
+        json!({"complete": false, "trust": {"missing_ranks": [1, 3]}}),
+    );
+}
+
+#[test]
+fn what_calls_mpi_is_a_rank_whatever_its_name() {
+    let text = sample("run.json");
+    let on_a_node = text
+        .replace(r#""pid":40,"tid":1"#, r#""pid":"n","tid":"rank 0""#)
+        .replace(r#""pid":39,"tid":1"#, r#""pid":"n","tid":"rank 1""#);
+    for text in [text.replace("\"rank ", "\"GPU 0 of rank "), on_a_node] {
+        assert_has(&figures_of(text), json!({"load": {"useful_s": [0.006, 0.002]}}));
+    }
+}
+
+#[test]
+fn a_stray_instant_is_no_work_and_a_second_document_is_named() {
+    let text = r#"{"traceEvents":[{"ph":"i","pid":1,"tid":1,"ts":0,"name":"boot"},
+   {"ph":"X","pid":1,"tid":1,"ts":900,"dur":5,"name":"a"},{"ph":"X","pid":1,"tid":1,"ts":905,"dur":5,"name":"MPI_Barrier"}]}"#;
+    assert_has(
+        &figures_of(text),
+        json!({"duration_s": 910e-6, "load": {"useful_s": [5e-6]}, "complete": true}),
+    );
+    assert_says(&figures_of(text.repeat(2))["warnings"], &["More follows"]);
+}

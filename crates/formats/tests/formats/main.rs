@@ -10,3 +10,4 @@ mod round_trips;
 mod support;
 mod table;
 mod table_export;
+mod timers;

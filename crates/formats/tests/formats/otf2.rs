@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use proptest::prelude::*;
-use rankle_formats::{Options, read};
+use rankle_formats::{Options, belongs_to, read};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -72,6 +72,9 @@ fn the_anchor_may_have_any_name_and_the_files_be_compressed() {
     let (expected, path) = (figures(&open(folder.path())), |name| folder.path().join(name));
     for part in ["planted.def", "planted", "planted/10.evt"] {
         assert_eq!(figures(&open(&path(part))), expected, "{part}");
+        for file in ["planted.otf2", "planted.def", "planted/20.evt"] {
+            assert!(belongs_to(&path(file), &path(part)), "{file} to {part}");
+        }
     }
     fs::rename(path("planted.otf2"), path("my run.anchor")).unwrap();
     let packed = zstd::encode_all(&fs::read(path("planted/10.evt")).unwrap()[..], 1).unwrap();

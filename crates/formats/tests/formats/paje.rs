@@ -66,3 +66,23 @@ fn a_dump_of_states_alone_does_not_claim_that_there_were_no_messages() {
     let found = figures_of(states);
     assert_has(&found, json!({"messages": {"count": null}, "waits": {"late_sender_s": null}}));
 }
+
+#[test]
+fn a_rank_whose_states_are_cut_off_is_missing() {
+    let text = sample("dump.csv");
+    let found = figures_of(&text[..text.find("State, rank1").unwrap()]);
+    assert_has(&found, json!({"complete": false, "efficiency": {"load_balance": null}}));
+}
+
+#[test]
+fn simgrid_ends_its_containers_and_mistakes_the_peers_of_sendrecv() {
+    let text = format!("#This file was generated using SimGrid-3.32.0\n{}", sample("run.paje"));
+    assert_says(&figures_of(&text)["warnings"], &["ends before any of its containers"]);
+    let found = figures_of(
+        text.replace("PMPI_Send", "PMPI_Sendrecv").replace("PMPI_Recv", "PMPI_Sendrecv"),
+    );
+    assert_has(
+        &found,
+        json!({"messages": {"count": 1, "bytes": 64}, "waits": {"late_sender_s": null}}),
+    );
+}

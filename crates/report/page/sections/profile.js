@@ -56,7 +56,7 @@ export function idle({ figures }) {
   if (figures.idle.length === 0) return null;
   /** @type {Column<Figures["idle"][0]>[]} */
   const columns = [nameColumn("State"), numberColumn("Time", (row) => row.time_s, seconds)];
-  const note = `Time outside MPI in which threads do no work. ${WHOLE}`;
+  const note = "Time outside MPI in which the ranks' main threads do no work, over the whole run.";
   return section("idle", "Idle time", note, sortableTable(figures.idle, columns, columns[1]));
 }
 

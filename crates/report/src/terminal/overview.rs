@@ -89,8 +89,10 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
         format!("× {loss} {}", or_unknown(efficiency.communication, percent)),
     ];
     product.extend(efficiency.openmp.map(|openmp| format!("× OpenMP {}", percent(openmp))));
-    if efficiency.parallel.is_none() && figures.run.imported.is_some() && figures.ranks == 1 {
-        return;
+    if efficiency.parallel.is_none() && figures.run.imported.is_some() {
+        // A note says why.
+        let Some(balance) = efficiency.load_balance else { return };
+        product = vec![format!("load balance {}", percent(balance))];
     }
     screen.field("Efficiency", &product, " ");
     super::causes::threads(screen, figures);

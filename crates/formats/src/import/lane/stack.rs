@@ -94,7 +94,7 @@ impl Lane {
     ) {
         for inner in (at + 1..self.stack.len()).rev() {
             match self.stack[inner] {
-                open if open.end_ticks != OPEN => {}
+                open if open.end_ticks != OPEN || open.slot != 0 => {}
                 open if open.is_call() => self.give_up(open.item, shared),
                 _ => shared.problems.note(CROSSED, &self.file, position),
             }

@@ -32,6 +32,12 @@ pub(crate) fn anchor_of(path: &Path) -> Option<PathBuf> {
     stems.iter().map(|stem| with_ending(stem, ".otf2")).find(|anchor| anchor.is_file())
 }
 
+/// The other files of an anchor's archive.
+pub(crate) fn parts_of(anchor: &Path) -> Vec<PathBuf> {
+    find_stem(anchor)
+        .map_or(Vec::new(), |stem| files_in(&stem).chain(definitions_of(&stem)).collect())
+}
+
 /// An archive whose files are named and stored as libotf2 needs them.
 pub(super) struct Anchor {
     /// The anchor's path without its `.otf2`.

@@ -74,6 +74,7 @@ pub(super) enum What {
         value: f64,
     },
     Fork,
+    TeamEnd,
     Join,
     Measurement {
         is_on: bool,
@@ -315,7 +316,7 @@ pub(in crate::otf2) fn callbacks() -> Vec<Callback> {
         OmpFork() => queue.push(ticks, What::Fork);
         OmpJoin() => queue.push(ticks, What::Join);
         ThreadTeamBegin() => queue.push(ticks, What::Nothing);
-        ThreadTeamEnd() => queue.push(ticks, What::Nothing);
+        ThreadTeamEnd() => queue.push(ticks, What::TeamEnd);
         MeasurementOnOff(mode: u8) =>
             queue.push(ticks, What::Measurement { is_on: mode != MEASUREMENT_OFF });
         ProgramBegin(name: u32, count: u32, first: *const u32) => {

@@ -231,7 +231,7 @@ impl Framing {
         let kind = match *bytes.first().ok_or(Stop::Short(1))? {
             END_OF_CHUNK => return Err(Stop::ChunkEnd),
             END_OF_FILE => return Err(Stop::FileEnd),
-            ..MAPPING_TABLE => return Err(Stop::Damage),
+            kind if kind < MAPPING_TABLE => return Err(Stop::Damage),
             kind => kind,
         };
         let (body, end) = self.body(bytes, 0)?;

@@ -42,6 +42,7 @@ pub(super) struct Meanings {
     pub metrics: FxHashMap<u32, Vec<(CounterId, f64)>>,
     pub count_attribute: Option<u32>,
     pub unmeasured: NameId,
+    pub joining: NameId,
     comms: FxHashMap<u32, Members>,
     /// By rank, its main thread and its `MPI_COMM_SELF`.
     ranks: Vec<(TrackId, Comm)>,
@@ -81,6 +82,8 @@ fn entered(all: &Definitions, region: &Region, producer: Producer, names: &mut N
         // The program's own routine, or a Fortran binding around the call.
         name = Name { kind: SiteKind::RegionBegin, text: text.into(), ..name };
     } else if name.kind == SiteKind::Mpi {
+    } else if region.paradigm == PARADIGM_MPI && text.starts_with("MPI_") {
+        name.kind = SiteKind::Mpi;
     } else if matches!(region.role, REGION_ROLE_FILE_IO | REGION_ROLE_FILE_IO_METADATA) {
         name.kind = SiteKind::FileIo;
     } else {
@@ -146,7 +149,8 @@ impl Meanings {
         let metrics = metrics(all, names);
         let is_count = |it: &(&u32, &u32)| all.string(*it.1) == COUNT_ATTRIBUTE;
         let count_attribute = all.attribute_names.iter().find(is_count).map(|it| *it.0);
-        let unmeasured = names.add(Name::idle("measurement off"));
+        let [unmeasured, joining] =
+            ["measurement off", "OpenMP join"].map(|it| names.add(Name::idle(it)));
 
         let main = |rank: &RankLayout| rank.threads.first().map_or(TrackId::UNKNOWN, |it| it.0);
         let track =
@@ -172,6 +176,7 @@ impl Meanings {
             metrics,
             count_attribute,
             unmeasured,
+            joining,
             comms,
             ranks,
             producer,

@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankle_trace::{Thread, ThreadKind, Trace};
 use rustc_hash::FxHashSet;
 
-pub(crate) use anchor::{anchor_of, is_it};
+pub(crate) use anchor::{anchor_of, is_it, parts_of};
 
 use super::binding::constants::*;
 use crate::import::{Import, Positions, RankLayout};
@@ -91,7 +91,8 @@ pub(crate) fn read(input: Input) -> Result<Trace, Error> {
     let mut trace = import.finish_fed(ranks, input.progress, |rank, to| reader.feed(rank, to))?;
 
     let lost_receives = reader.lost_receives.load(Relaxed);
-    if lost_receives > 0 {
+    // Rankle's exports hold the warning of their source.
+    if lost_receives > 0 && producer != Producer::Rankle {
         let who = if producer == Producer::EzTrace { "EZTrace" } else { "The trace" };
         trace.warn(format!(
             "{who} omits the completions of non-blocking receives ({lost_receives} here), so their \

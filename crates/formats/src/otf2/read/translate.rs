@@ -27,6 +27,9 @@ pub(super) struct Location {
     /// Those read at `time_ns`, which a sample may yet join.
     values: Vec<(CounterId, f64)>,
     is_unmeasured: bool,
+    /// The parallel regions that it has begun and not ended.
+    forks: u32,
+    is_joining: bool,
 }
 
 impl Location {
@@ -143,9 +146,19 @@ impl<'a, 'b> Translator<'a, 'b> {
                 self.push(at, What::Alive);
             }
             Read::Fork if at.thread == 0 => {
-                self.push(at, What::Enter(NameId::PARALLEL, PlaceId::NONE))
+                at.forks += 1;
+                self.push(at, What::Enter(NameId::PARALLEL, PlaceId::NONE));
             }
-            Read::Join if at.thread == 0 => self.push(at, What::Leave(Some(NameId::PARALLEL))),
+            // EZTrace shows no barrier at a region's end.
+            Read::TeamEnd if at.forks == 1 && !at.is_joining => {
+                at.is_joining = true;
+                self.push(at, What::Set { slot: 1, name: meanings.joining, place: PlaceId::NONE });
+            }
+            Read::Join if at.thread == 0 => {
+                (at.forks, at.is_joining) = (at.forks.saturating_sub(1), false);
+                self.push(at, What::Unset { slot: 1, is_call: false });
+                self.push(at, What::Leave(Some(NameId::PARALLEL)));
+            }
             Read::Measurement { is_on: false } if !at.is_unmeasured => {
                 at.is_unmeasured = true;
                 self.push(at, What::Enter(meanings.unmeasured, PlaceId::NONE));

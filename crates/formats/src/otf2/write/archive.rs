@@ -75,7 +75,7 @@ impl Archive {
         call!(archive, Archive_SetFlushCallbacks(handle, flush, std::ptr::null_mut()))?;
         call!(archive, Archive_SetSerialCollectiveCallbacks(handle))?;
         call!(archive, Archive_SetCreator(handle, creator.as_ptr()))?;
-        let remark = CString::new(crate::remark::of(trace))?;
+        let remark = CString::new(crate::remark::of(trace, &[]))?;
         call!(archive, Archive_SetDescription(handle, remark.as_ptr()))?;
         call!(archive, Archive_OpenEvtFiles(handle))?;
         call!(archive, Archive_OpenDefFiles(handle))?;

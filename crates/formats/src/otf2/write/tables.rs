@@ -99,7 +99,7 @@ fn mpi_role(call: &str) -> u8 {
             REGION_ROLE_COLL_ALL2ONE
         }
         COLLECTIVE_OP_SCAN | COLLECTIVE_OP_EXSCAN => REGION_ROLE_COLL_OTHER,
-        ..COLLECTIVE_OP_CREATE_HANDLE => REGION_ROLE_COLL_ALL2ALL,
+        other if other < COLLECTIVE_OP_CREATE_HANDLE => REGION_ROLE_COLL_ALL2ALL,
         _ if call.starts_with("MPI_File_") => REGION_ROLE_FILE_IO,
         _ if ["end", "ecv"].iter().any(|it| call.contains(it)) => REGION_ROLE_POINT2POINT,
         _ => REGION_ROLE_FUNCTION,

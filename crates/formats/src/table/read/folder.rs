@@ -62,6 +62,11 @@ pub(crate) fn read_files(
     for (done, (numbers, path)) in files.iter().enumerate() {
         progress(0.7 * done as f64 / most as f64);
         let input = Input::open(path, &|_| {})?;
+        if input.head_lines().next().is_none() {
+            timings.damage.push(format!("{} is empty, so its rank is missing.", input.name));
+            timings.lost_ranks.extend(rank_at.map(|&at| numbers[at]));
+            continue;
+        }
         match gather(input, rank_at.map(|&at| numbers[at]), &mut timings)? {
             Some(own) if most == 1 => return Ok(own),
             Some(_) => return Err(several(files[0].1, files[1].1)),

@@ -15,8 +15,9 @@ const END: &str = "end stop finish exit leave ended finished toc to";
 const DURATION: &str = "duration dur elapsed length runtime delta";
 const ITERATION: &str = "iteration iter step timestep it istep cycle epoch round sweep frame";
 const LOAD: &str = "load workload work compute computation comp busy useful cost weight";
-/// Plain words for a time, whose meaning follows from the other columns.
-const TIME: &str = "time t wall walltime wtime wallclock cputime dt value";
+/// Plain words for a time, whose meaning follows from the other columns. A bare one may be the
+/// simulated time.
+const TIME: &str = "walltime wall wtime wallclock cputime time t value dt";
 const NAME: &str = "name region function func call event label phase section timer kernel routine \
     operation op task activity state what stage type kind category";
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::quoted;
 use super::timings::{Kept, Timings};
-use super::tracks::Tracks;
+use super::tracks::{Tracks, is_total};
 use crate::import::{NameId, PlaceId, What};
 use crate::limits::MAX_DURATION_NS;
 use crate::{Error, Progress};
@@ -24,11 +24,6 @@ struct Iterations<'a> {
     done: (i64, u64),
     /// How many were left out, and why the first was.
     partial: (u64, String),
-}
-
-/// Whether a timer of this name holds the others.
-fn is_total(name: &str) -> bool {
-    ["total", "total time", "total_time", "overall"].iter().any(|it| name.eq_ignore_ascii_case(it))
 }
 
 pub(super) fn trace(
@@ -70,6 +65,7 @@ pub(super) fn trace(
     import.origin.notes.push(
         "The table has only loads, so each iteration is taken to last as long as its heaviest rank, while the others are idle. The cost of communication is not known.".into(),
     );
+    import.origin.lacks.run_time = true;
     if timings.names.all.len() > 1 {
         import.origin.notes.push(
             "The loads of different names are added up, but one named \"total\" is taken to hold the others.".into(),

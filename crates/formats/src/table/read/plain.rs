@@ -46,6 +46,11 @@ impl PlainFile<'_> {
     /// Reads the rows after `header_line`.
     pub fn read(mut self, rows: &mut dyn Rows, header_line: u64) -> Result<(), Error> {
         self.timings.note_layout(&self.layout, self.places)?;
+        if let Some(unit) =
+            self.unit.filter(|_| self.timings.given_unit.is_none() && self.timings.files.len() == 1)
+        {
+            self.timings.notes.push(format!("Times without a unit are taken as {unit}, which the text above the table names. --time-unit gives another."));
+        }
         let mut row = Row::default();
         while rows.next(&mut row)? {
             if row.line <= header_line || row.says_nothing() {

@@ -3,8 +3,8 @@
 use rankle_trace::Trace;
 
 use super::timings::Timings;
-use super::tracks::Tracks;
-use crate::import::{Event, NameId, PlaceId, What};
+use super::tracks::{Tracks, is_total};
+use crate::import::{Event, Name, NameId, PlaceId, What};
 use crate::{Error, Progress};
 
 pub(super) fn trace(
@@ -12,11 +12,23 @@ pub(super) fn trace(
     mut tracks: Tracks,
     progress: Progress,
 ) -> Result<Trace, Error> {
-    let has_waits = tracks.names.iter().any(|&name| !tracks.is_work(name));
+    let named = || timings.names.all.iter().zip(&tracks.names);
+    let waits = Vec::from_iter(
+        named().filter(|it| !tracks.is_work(*it.1)).map(|it| super::quoted(it.0)).take(3),
+    );
+    let has_waits = !waits.is_empty();
     tracks.import.origin.notes.push(match has_waits {
-        true => "The table has MPI calls or waits, so the time between its rows is work.".into(),
-        false => "The table has no MPI calls or waits, so its rows are work and the time between them is idle.".into(),
-    });
+   true => format!("The table has MPI calls or waits, such as {}, so the time between its rows is work.", waits.join(", ")),
+   false => "The table has no MPI calls or waits, so its rows are work and the time between them is idle.".into(),
+ });
+    for (text, name) in timings.names.all.iter().zip(&mut tracks.names) {
+        if is_total(text) && !has_waits && timings.names.all.len() > 1 {
+            *name = tracks.import.names.add(Name::idle("between the timers"));
+            tracks.import.origin.notes.push(format!(
+                "\"{text}\" is taken to hold the other rows, and is no work itself."
+            ));
+        }
+    }
     let (layouts, sorted) = (tracks.layouts(&timings, !has_waits), timings.sorter.finish());
     let Tracks { import, names, by_rank, .. } = tracks;
     import.finish_fed(layouts, &|done| progress(0.7 + 0.3 * done), |rank, assembler| {

@@ -82,6 +82,8 @@ pub(super) struct Timings {
     /// How many rows or cells were left out, and why the first was.
     pub skipped: (u64, String),
     pub damage: Vec<String>,
+    /// Those whose files are empty.
+    pub lost_ranks: Vec<u64>,
     pub notes: Vec<String>,
 }
 

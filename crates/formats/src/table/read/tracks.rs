@@ -47,7 +47,9 @@ impl Tracks {
         };
         let names = timings.names.all.iter().map(|text| import.names.add(named(text))).collect();
 
-        let numbers = Vec::from_iter(BTreeSet::from_iter(timings.tracks.iter().map(|it| it.0)));
+        let numbers =
+            timings.tracks.iter().map(|it| it.0).chain(timings.lost_ranks.iter().copied());
+        let numbers = Vec::from_iter(BTreeSet::from_iter(numbers));
         let (ranks, note) = ranks(&numbers);
         import.origin.notes.extend(note);
         let mut by_rank = vec![Vec::new(); ranks[ranks.len() - 1] + 1];
@@ -83,4 +85,9 @@ impl Tracks {
         };
         self.by_rank.iter().map(layout).collect()
     }
+}
+
+/// Whether a timer of this name holds the others.
+pub(super) fn is_total(name: &str) -> bool {
+    ["total", "total time", "total_time", "overall"].iter().any(|it| name.eq_ignore_ascii_case(it))
 }

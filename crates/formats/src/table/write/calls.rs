@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rankle_trace::{Action, Call, Ending, Rank, Trace};
+use rankle_trace::{Action, ActionKind, Call, Ending, Rank, Trace};
 
 use super::pairs::Paired;
 use super::sheet::{Sheet, Value};
@@ -75,8 +75,13 @@ impl Rows<'_> {
         }
         let [name, source, function, address, category] = &self.sites[call.site.index()];
         let first = last.actions.iter().find(|action| action.peer.rank().is_some());
-        let sizes =
-            last.actions.iter().map(|it| it.bytes).filter(|&it| it != Action::UNKNOWN_BYTES);
+        let lacks = self.trace.lacks();
+        let is_known = |it: &&Action| match (it.kind, it.bytes) {
+            (ActionKind::Collective, 0) => !lacks.collective_sizes,
+            (ActionKind::Send | ActionKind::Receive, 0) => !lacks.message_sizes,
+            (_, bytes) => bytes != Action::UNKNOWN_BYTES,
+        };
+        let sizes = last.actions.iter().filter(is_known).map(|it| it.bytes);
         let time_ns = end.map_or(call.busy_ns, |end| end.end_ns.saturating_sub(call.start_ns));
         self.sheet.row(&[
             rank.0.into(),
