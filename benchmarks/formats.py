@@ -123,6 +123,7 @@ def measure_large(bench: Bench) -> list[Row]:
         ("Paraver", "paraver", "a.prv"),
         ("Pajé", "paje", "a.paje"),
         ("Chrome JSON", "perfetto", "a.json"),
+        ("Perfetto", "perfetto", "a.pftrace"),
         ("CSV", "csv", "a.csv"),
     ]:
         record(bench, Tool.RANKLE, PAJE_ITERATIONS)

@@ -313,7 +313,7 @@ test("another tool's trace shows what it holds, and not 0 for what it lacks", ()
     samples: { count: 8, functions: [{ function: "solve", count: 6 }] },
   });
   return browser.visit(figures, async (page) => {
-    assert.match(await page.title(), /^PyTorch trace/);
+    assert.match(await text(page, "h1"), /^PyTorch trace/);
     for (const [id, row] of [
       ["region-times", /forward\s*2.00 s\s*3.00 s\s*4/],
       ["gpu-regions", /gemm<float>/],

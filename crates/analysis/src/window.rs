@@ -193,6 +193,13 @@ impl Spans {
                     (Some(_), _) => format!("from {from} until the first rank stops"),
                     (None, (_, true)) => format!("from {from} to MPI_Finalize"),
                     (None, (true, false)) => "from MPI_Init to the last event".into(),
+                    (None, (false, false))
+                        if self.choice == WindowChoice::Mpi
+                            && 100 * u128::from(self.length_ns())
+                                < 99 * u128::from(self.duration_ns) =>
+                    {
+                        "from a rank's first event to its last".into()
+                    }
                     (None, (false, false)) => "from the first event to the last".into(),
                 }
             }

@@ -346,3 +346,12 @@ fn what_cannot_be_computed_is_said() {
     assert_eq!((alone.iterations.count, alone.iterations.std_dev_s[0]), (Some(9), None));
     assert!(alone.findings.is_empty() && alone.notes[0].contains("one rank"));
 }
+
+#[test]
+fn three_exchanges_after_each_agreement_are_one_step() {
+    let phase = |r: RankBuilder, rank, line| swap(swap(r.compute(ms(3)), rank, 10), rank, line);
+    let run = looping(2, 8, |rank, _, r| {
+        [20, 20, 30].into_iter().fold(r.at(40).allreduce(8), |r, line| phase(r, rank, line))
+    });
+    assert_eq!(count(run), Some(8));
+}

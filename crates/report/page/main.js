@@ -58,6 +58,9 @@ const SECTIONS = [
   [trust, "Trust"],
 ];
 
+/** @type {Set<unknown>} */
+const OF_MPI = new Set([matrix, sizes, callSites, functions]);
+
 /** @param {Report} report */
 function show(report) {
   const { run, ranks, iterations } = report.figures;
@@ -66,8 +69,9 @@ function show(report) {
   }
   const loop = iterations.norm_s.length > 0 ? new Loop(iterations) : null;
   const contents = html("ul");
+  const hasNoMpi = run.imported && report.figures.mpi.total.count === 0;
   const sections = SECTIONS.map(([section, name]) => {
-    const element = section(report, loop);
+    const element = hasNoMpi && OF_MPI.has(section) ? null : section(report, loop);
     if (element && name)
       contents.append(html("li", {}, html("a", { href: `#${element.id}` }, name)));
     return element;

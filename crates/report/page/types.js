@@ -19,7 +19,7 @@
  * @property {string[]} summary
  * @property {Finding[]} findings
  * @property {number} duration_s
- * @property {{command: string[], mpi_library: string | null, hosts: string[]}} run
+ * @property {{command: string[], mpi_library: string | null, hosts: string[], imported: object | null}} run
  * @property {{description: string, duration_s: number}} window
  * @property {Efficiency} efficiency
  * @property {Load} load

@@ -130,7 +130,11 @@ fn swaps_an_exchange(level: &Level, all: &[Level]) -> bool {
     let exchanges = || all.iter().filter(|it| it.traits.exchanges && it.count < level.count);
     let is_completed = |usual: &Level| {
         exchanges().any(|rare| {
-            rare.count < usual.count && (usual.count + rare.count).abs_diff(level.count) <= 2
+            // With three exchanges to each agreement, they are rather the phases of one step.
+            let is_step = rare.traits.agrees && level.count <= 3 * rare.count + 2;
+            !is_step
+                && rare.count < usual.count
+                && (usual.count + rare.count).abs_diff(level.count) <= 2
         })
     };
     level.traits.exchanges && exchanges().filter(|it| it.count + 2 < level.count).any(is_completed)

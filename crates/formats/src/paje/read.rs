@@ -97,8 +97,7 @@ pub(crate) fn read(mut input: Input, options: Options) -> Result<Trace, Error> {
     halves.into_iter().try_for_each(|half| reader.add_lone_half(half, LONE_LINKS))?;
     let mut stage = reader.stage;
     stage.import.end_file(&input);
-    let ends_its_containers =
-        ["SimGrid", "Akypuera", "StarPU", "Rankle"].iter().any(|it| stage.is_from(it));
+    let ends_its_containers = ["SimGrid", "Akypuera", "Rankle"].iter().any(|it| stage.is_from(it));
     if ends_its_containers
         && !stage.import.is_truncated
         && stage.containers.iter().all(|it| it.destroyed_ns.is_none())

@@ -82,6 +82,7 @@ fn every_trace_gives_its_expected_figures() {
         expected.as_object_mut().unwrap().retain(|key, _| found.get(key).is_some());
         let mut own = differences(&found, &expected, TOLERANCE_S);
         own.extend(differences(&expected["mpi_calls"], &found["mpi_calls"], 0.0));
+        own.extend(differences(&figures, &json!({"complete": true}), 0.0));
         for (ours, theirs) in [
             ("load_balance", "load_balance"),
             ("communication", "communication_efficiency"),
