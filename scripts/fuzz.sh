@@ -21,7 +21,7 @@ done
 for target in "$@"; do
     mkdir -p "$work/$target"
     # Without a sanitizer it needs no nightly compiler.
-    cargo fuzz run --sanitizer none --codegen-units 16 --target-dir "$work/build" "$target" \
+    CARGO_PROFILE_RELEASE_LTO=off cargo fuzz run --sanitizer none --codegen-units 16 --target-dir "$work/build" "$target" \
         "$work/$target" $samples "$work/seeds" \
         -- -max_total_time="$seconds" -timeout=20 -artifact_prefix="$work/$target-"
 done

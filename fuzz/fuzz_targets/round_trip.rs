@@ -16,6 +16,10 @@ const TARGETS: [(Target, &str); 7] = [
 
 fn check(bytes: &[u8]) {
     let Some((trace, before)) = analysed(read_bytes(bytes, Default::default())) else { return };
+    // A table of calls would have no rows.
+    if before.mpi.total.count == 0 && before.regions.is_empty() {
+        return;
+    }
     let (folder, (target, name)) = (tempfile::tempdir().unwrap(), TARGETS[bytes.len() % 7]);
     let path = folder.path().join(name);
     write(&trace, target, &path, &|_| {}).unwrap();

@@ -11,7 +11,7 @@ use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
-use crate::{BadWindow, basic_figures, imbalance, summary, unknowns};
+use crate::{BadWindow, basic_figures, imbalance, meters, summary, unknowns, workers};
 
 const MOST_OF_RUN: f64 = 0.6;
 
@@ -42,13 +42,21 @@ pub(crate) fn figures(
 ) -> Result<(Figures, Tally), BadWindow> {
     let survey = Survey::of(subject, |done| progress(0.15 * done));
     let layout = Layout::new(subject, &survey);
-    let (tally, judge, messages) = std::thread::scope(|scope| {
+    let (tally, judge, messages, meters) = std::thread::scope(|scope| {
+        // The pass over all ranks leaves a core half free.
+        let read_meters = || meters::figures(subject.trace);
+        let meters = std::thread::Builder::new().spawn_scoped(scope, read_meters);
         let mut listener =
             Followers { waits: Watch::new(subject, scope), timeline: MessageSketch::new(&layout) };
         let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
-        (tally, listener.waits.finish(), listener.timeline)
+        (
+            tally,
+            listener.waits.finish(),
+            listener.timeline,
+            meters.map_or_else(|_| read_meters(), workers::finish),
+        )
     });
-    let (mut figures, spans) = basic_figures(subject, &tally)?;
+    let (mut figures, spans) = basic_figures(subject, &tally, meters)?;
     let waits = judge.finish(&spans.by_rank);
     let notes = &mut figures.notes;
     let run_s = figures.window.duration_s;

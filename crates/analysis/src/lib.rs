@@ -35,7 +35,7 @@ mod workers;
 use rankle_trace::{Ending, SiteKind, Trace};
 
 use codes::Codes;
-use figures::{Figures, Imported, LastCall, Run, SCHEMA};
+use figures::{CounterTotals, Figures, Imported, LastCall, Run, SCHEMA, Samples};
 use steps::Subject;
 use tally::Tally;
 use window::Spans;
@@ -62,7 +62,7 @@ pub fn totals(
 ) -> Result<Figures, BadWindow> {
     within_intact_part(trace, window, |subject| {
         let tally = Tally::of(subject, &mut (), &mut progress);
-        let (mut figures, _) = basic_figures(subject, &tally)?;
+        let (mut figures, _) = basic_figures(subject, &tally, meters::figures(trace))?;
         figures.notes.push(
             "Only the totals were asked for: there are no iterations, waits, threads or findings."
                 .into(),
@@ -88,7 +88,11 @@ fn within_intact_part(
 }
 
 /// Also gives the spans, ended with their ranks.
-fn basic_figures(subject: Subject, tally: &Tally) -> Result<(Figures, Spans), BadWindow> {
+fn basic_figures(
+    subject: Subject,
+    tally: &Tally,
+    (counters, samples): (Vec<CounterTotals>, Samples),
+) -> Result<(Figures, Spans), BadWindow> {
     let (trace, mut spans) = (subject.trace, subject.spans.clone());
     spans.end_with(&tally.ranks)?;
     let (load, efficiency) = load::figures(trace, &spans, tally);
@@ -118,9 +122,10 @@ fn basic_figures(subject: Subject, tally: &Tally) -> Result<(Figures, Spans), Ba
         idle: calls::idle(subject, tally),
         threads: regions::threads(trace),
         gpu: tally.regions.gpu(),
+        counters,
+        samples,
         ..Figures::default()
     };
-    (figures.counters, figures.samples) = meters::figures(trace);
     unknowns::clear_totals(trace, &mut figures);
     regions::shorten(&mut figures);
     figures.warnings = trust::warnings(trace, tally, &figures);

@@ -15,6 +15,8 @@ const MAX_CORE_WAITS: usize = 256;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Remark {
+    /// With those that are missing.
+    pub ranks: usize,
     lacks: Lacks,
     duration_ns: Option<i64>,
     /// When the first rank stops that does not finish.
@@ -33,6 +35,7 @@ pub(crate) fn of(trace: &Trace, losses: &[String]) -> String {
     core_waits_ns.truncate(MAX_CORE_WAITS);
     let losses = losses.iter().map(|loss| format!("In the export: {loss}"));
     let remark = Remark {
+        ranks: trace.processes().len(),
         lacks: trace.lacks(),
         duration_ns: trace.origin().map(|it| it.duration_ns as i64),
         stop_ns: trace.first_stop_ns().map(|ns| ns as i64),

@@ -8,9 +8,9 @@ use std::thread;
 use crate::Error;
 use crate::lines::{Line, Lines};
 
-const BATCH_BYTES: usize = 128 << 10;
-/// These bridge the time in which the other thread writes to its temporary file.
-const BYTES_AHEAD: usize = 8 << 20;
+const BATCH_BYTES: usize = 64 << 10;
+/// More would leave the processor's cache before the other thread comes to it.
+const BYTES_AHEAD: usize = 1 << 20;
 
 #[derive(Default)]
 struct Batch<Part> {

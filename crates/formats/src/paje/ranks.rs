@@ -28,8 +28,9 @@ impl Stage {
         let has_mpi = self.containers.iter().any(|it| self.has_calls(it));
         let owners = self.owners(has_mpi);
         let numbers = self.numbers(&owners, has_mpi)?;
+        let count = numbers.values().max().map_or(1, |last| last + 1);
         let mut ranks =
-            vec![RankLayout::default(); numbers.values().max().map_or(1, |last| last + 1)];
+            vec![RankLayout::default(); self.import.remark.ranks.clamp(count, MAX_RANKS)];
         let mut strays = Vec::new();
         for (id, owner) in owners.into_iter().enumerate() {
             if owner == Some(id) {
@@ -97,7 +98,11 @@ impl Stage {
         let named = named.filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
         let notes = &mut self.import.origin.notes;
         let numbers = match named {
-            Some(numbers) if numbers.first() == Some(&1) && numbers.last() == Some(&ids.len()) => {
+            Some(numbers)
+                if self.import.remark.ranks == 0
+                    && numbers.first() == Some(&1)
+                    && numbers.last() == Some(&ids.len()) =>
+            {
                 notes.push("The file's ranks start at 1, and are counted from 0 here.".into());
                 (0..ids.len()).collect()
             }

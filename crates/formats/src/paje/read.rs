@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rankle_trace::{ActionKind, Source, Trace};
 use rustc_hash::FxHashMap;
+use twox_hash::XxHash3_128;
 
 use super::definitions::{Definition, Definitions, Field, Kind};
 use super::fields::{Fields, number, whole_number};
@@ -37,10 +38,12 @@ struct Half {
     position: u64,
 }
 
+/// A link's type, and the digest of its key.
+type Key = (usize, u128);
+
 struct Reader {
     stage: Stage,
-    /// By key, and then type.
-    halves: FxHashMap<Vec<u8>, Half>,
+    halves: FxHashMap<Key, Half>,
     comms: FxHashMap<u64, Comm>,
 }
 
@@ -215,7 +218,7 @@ impl Reader {
                     let end = self.stage.container(end)?;
                     match self.stage.containers[end].has_false_links {
                         true => self.add_lone_half(half, FALSE_LINKS)?,
-                        false => self.add_half([key, &place.1.to_le_bytes()].concat(), half)?,
+                        false => self.add_half((place.1, XxHash3_128::oneshot(key)), half)?,
                     }
                 }
             }
@@ -262,7 +265,7 @@ impl Reader {
     }
 
     #[inline]
-    fn add_half(&mut self, key: Vec<u8>, half: Half) -> Result<(), Error> {
+    fn add_half(&mut self, key: Key, half: Half) -> Result<(), Error> {
         let other = match self.halves.entry(key) {
             Entry::Vacant(free) => {
                 free.insert(half);

@@ -88,6 +88,15 @@ fn an_incomplete_trace_stays_one() {
 }
 
 #[test]
+fn a_missing_rank_keeps_its_place() {
+    let text = "#Paraver (01/02/2024 at 10:00):9:1(1):1:3(1:1,1:1,1:1)\n1:1:1:2:1:0:9:1\n";
+    for target in TARGETS {
+        let found = figures(&through(&from_bytes(text.as_bytes()), target));
+        assert_eq!(found["trust"]["missing_ranks"], json!([0, 2]), "{target:?}");
+    }
+}
+
+#[test]
 fn awkward_names_stay_names() {
     let names = ["MPI_Send", "a:b, c # d", "wait", "Ünïcode \\ %s", "12 VALUES", "Begin"];
     let regions = |r| names.iter().fold(r, |r: RankBuilder, it| r.region(it, |r| r.compute(ms(1))));
