@@ -86,7 +86,8 @@ class Trace:
         whole = pandas.Int64Dtype()
         frame = arrow.to_pandas(types_mapper=lambda it: whole if it == pyarrow.int64() else None)
         full = [it for it in frame.columns if frame[it].dtype == whole and not frame[it].hasnans]
-        return pandas.DataFrame(frame.astype(dict.fromkeys(full, "int64")))
+        typed: pandas.DataFrame = frame.astype(dict.fromkeys(full, "int64"))
+        return typed
 
     def close(self) -> None:
         """Frees its memory and temporary files. Tables that were taken stay valid."""
