@@ -15,8 +15,10 @@ from benchmarks import (
     events,
     formats,
     memory,
+    predictions,
     quake,
     reading,
+    replays,
 )
 from benchmarks.bench import Bench, describe_machine
 from benchmarks.rows import Row, format_table
@@ -32,6 +34,10 @@ PARTS = {
     "memory": (memory.measure, 3),
     "report": (reading.measure, 5),
     "analyses": (analyses.measure, 3),
+    "predictions": (predictions.measure, 5),
+    "networks": (predictions.measure_networks, 3),
+    "replays": (replays.measure, 3),
+    "replays-large": (replays.measure_large, 1),
     "formats": (formats.measure, 5),
     "formats-large": (formats.measure_large, 1),
     "quake": (quake.measure, 5),

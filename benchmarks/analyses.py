@@ -1,4 +1,4 @@
-"""All analyses against the totals alone, and the page of a very large run."""
+"""The analyses without the replay against the totals alone, and the page of a very large run."""
 
 import os
 import time
@@ -25,11 +25,20 @@ def time_report(bench: Bench, run: Path, *options: str) -> tuple[float, float, f
     return time_s, cpu_s, bench.take_peak_mb()
 
 
+def generate(bench: Bench, ranks: int, calls: int) -> Path:
+    run = bench.folder / f"generated-{ranks}"
+    example = ["--release", "--locked", "-p", "rankle-trace", "--example", "generate"]
+    manifest = f"--manifest-path={CHECKOUT / 'Cargo.toml'}"
+    bench.run("cargo", "run", manifest, *example, "--", run, str(ranks), str(calls))
+    return run
+
+
 def compare(bench: Bench, name: str, run: Path) -> list[Row]:
     # The first report also finds source lines and writes the run's own page.
     time_report(bench, run)
     rounds = [
-        (time_report(bench, run), time_report(bench, run, "--totals")) for _ in range(bench.repeats)
+        (time_report(bench, run, "--no-replay"), time_report(bench, run, "--totals"))
+        for _ in range(bench.repeats)
     ]
     measures = [("time", "s", TARGET_RATIO), ("CPU time", "s", None), ("memory", "MB", None)]
     return [
@@ -49,10 +58,7 @@ def measure(bench: Bench) -> list[Row]:
     bench.job(Tool.RANKLE, [bench.build_mpi_calls(), "halo", str(ITERATIONS)])
     rows = compare(bench, "2 ranks, 10 million calls", bench.trace(Tool.RANKLE))
 
-    large = bench.folder / "large"
-    generate = ["--release", "--locked", "-p", "rankle-trace", "--example", "generate"]
-    manifest = f"--manifest-path={CHECKOUT / 'Cargo.toml'}"
-    bench.run("cargo", "run", manifest, *generate, "--", large, str(RANKS), str(CALLS))
+    large = generate(bench, RANKS, CALLS)
     name = f"{RANKS:,} ranks, 100 million calls"
     rows += compare(bench, name, large)
 

@@ -1,4 +1,4 @@
-"""A whole report on other tools' traces, against only reading them with their own tools."""
+"""A report on other tools' traces, without the replay, against only reading them."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def size_bytes(path: Path) -> int:
 
 def report(bench: Bench, trace: Path) -> list[str | Path]:
     """The command, once it has been seen to read the whole trace."""
-    command: list[str | Path] = [bench.rankle, "report", trace, "--json"]
+    command: list[str | Path] = [bench.rankle, "report", trace, "--json", "--no-replay"]
     figures = json.loads(bench.run(*command))
     if not figures["complete"] or not figures["iterations"]["count"]:
         raise RuntimeError(f"{trace.name} was not read whole: {figures['warnings']}")

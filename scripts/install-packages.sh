@@ -95,6 +95,10 @@ for_bench() {
     need_clang
     need_other_tracers
     need zstd has zstd
+    need iproute2 has ip
+    need procps has sysctl
+    need vde-switch has vde_switch
+    need vde-wirefilter has wirefilter
     need borgbackup has borg
     need restic has restic
     need time test -x /usr/bin/time

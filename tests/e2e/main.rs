@@ -27,6 +27,7 @@ mod marks;
 mod nothing_recorded;
 mod openmp;
 mod planted;
+mod predict;
 mod python;
 mod quake;
 mod signals;

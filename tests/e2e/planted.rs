@@ -24,6 +24,8 @@ fn check(lab: &Lab, mpi: &Mpi, mode: &str, expected: [f64; 3], more: impl Fn(&Re
         for (name, value) in [
             ("load_balance", load_balance),
             ("communication", communication),
+            ("serialisation", communication),
+            ("transfer", 1.0),
             ("parallel", load_balance * communication),
         ] {
             report.assert_near(&format!("efficiency.{name}"), value, EFFICIENCY_TOLERANCE);
@@ -52,6 +54,7 @@ pub fn check_imbalance(lab: &Lab, mpi: &Mpi) {
         report.assert("findings.0.ranks", json!([1]));
         report.assert("findings.0.source", site["source"].clone());
         report.assert_near("findings.0.cost_s", 0.5, 0.08);
+        report.assert_near("findings.0.gain_s", 0.5, 0.08);
     });
 }
 
@@ -89,6 +92,7 @@ fn moving() {
             report.assert("iterations.pattern", json!("moving"));
             assert_eq!(report.findings(), ["load-imbalance"]);
             report.assert_near("findings.0.cost_s", 0.5, 0.08);
+            report.assert_near("findings.0.gain_s", 0.5, 0.08);
         });
     }
 }
@@ -102,6 +106,7 @@ fn serial() {
             report.assert_near("waits.late_sender_s", 1.0, 0.15);
             assert!(report.median("iterations.percent_imbalance") < 0.02);
             assert_eq!(report.findings(), ["serialisation", "late-sender"]);
+            report.assert_near("findings.0.gain_s", 1.0, 0.1);
             report.assert("findings.0.source", json!(place_of(PLANTED, "MPI_Recv(&token")));
             assert_eq!(report.matrix(), [((0, 1), (100, 100))].into());
         });

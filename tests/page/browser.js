@@ -59,13 +59,13 @@ export async function startBrowser() {
     folder,
 
     /**
-     * Runs `check` on the page of `figures`, or of the run folder of that name, and fails if the
-     * page complained or loaded anything.
+     * Runs `check` on the page of `figures`, or of these arguments to the renderer, and fails if
+     * the page complained or loaded anything.
      */
     async visit(figures, check, options = {}) {
       const file = join(folder, "report.html");
-      const [run, input] =
-        typeof figures === "string" ? [[figures]] : [[], JSON.stringify(figures)];
+      const isWords = typeof figures === "string" || Array.isArray(figures);
+      const [run, input] = isWords ? [[figures].flat()] : [[], JSON.stringify(figures)];
       writeFileSync(file, execFileSync(renderer, run, { ...OUTPUT, input }));
       const url = pathToFileURL(file).href;
       const page = await browser.newPage({

@@ -131,6 +131,12 @@ impl Codes {
         self.by_site[site.index()]
     }
 
+    /// `None` for a site that the trace does not have.
+    #[inline]
+    pub fn get(&self, site: SiteId) -> Option<Meaning> {
+        self.by_site.get(site.index()).copied()
+    }
+
     pub fn code(&self, id: CodeId) -> Code {
         self.all[id.index()].clone()
     }

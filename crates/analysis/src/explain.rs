@@ -1,4 +1,4 @@
-//! The three passes, and the figures that explain the totals.
+//! The four passes, and the figures that explain the totals.
 
 use rankle_trace::{Call, Message, Rank};
 
@@ -11,7 +11,7 @@ use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
-use crate::{BadWindow, basic_figures, imbalance, meters, summary, unknowns, workers};
+use crate::{BadWindow, basic_figures, imbalance, meters, summary, unknowns, whatif, workers};
 
 const MOST_OF_RUN: f64 = 0.6;
 
@@ -38,8 +38,11 @@ impl<'scope, 'a: 'scope> Listener for Followers<'scope, 'a, '_> {
 
 pub(crate) fn figures(
     subject: Subject,
-    mut progress: impl FnMut(f64),
+    replays: bool,
+    mut all_progress: impl FnMut(f64),
 ) -> Result<(Figures, Tally), BadWindow> {
+    let share = if replays { 0.65 } else { 1.0 };
+    let mut progress = |done| all_progress(share * done);
     let survey = Survey::of(subject, |done| progress(0.15 * done));
     let layout = Layout::new(subject, &survey);
     let (tally, judge, messages, meters) = std::thread::scope(|scope| {
@@ -90,7 +93,7 @@ pub(crate) fn figures(
     let (heat_map, grid) = profile.pictures.figures();
     let timeline = Some(profile.sketch.finish(subject, messages, path));
     let matrix = if is_whole { waits.matrix } else { Default::default() };
-    figures.charts = Charts { heat_map, grid, timeline, waits: matrix };
+    figures.charts = Charts { heat_map, grid, timeline, waits: matrix, outlooks: Vec::new() };
     note_limits(&mut figures, waits.lacks_neighbours);
 
     let loads = parts.codes.iter().zip(&profile.parts).map(|(&code, series)| PartLoads {
@@ -107,7 +110,14 @@ pub(crate) fn figures(
         losses: Losses::of(&figures, &profile.whole),
         is_narrowed: subject.spans.is_narrowed(),
     };
-    figures.findings = findings::all(&case);
+    let fixes;
+    (figures.findings, fixes) = findings::all(&case).into_iter().unzip();
+    if replays && is_whole && figures.efficiency.communication.is_some() {
+        let (known, progress) = ((&survey, main_loop, &profile.whole), |done| {
+            all_progress(share + (1.0 - share) * done)
+        });
+        whatif::add_gains(&mut figures, (subject, &tally), known, fixes, progress);
+    }
     unknowns::clear_run_time(subject.trace, &mut figures);
     figures.summary = summary::sentences(&figures, true);
     Ok((figures, tally))
@@ -130,7 +140,7 @@ fn note_limits(figures: &mut Figures, lacks_neighbours: bool) {
         ),
         (
             !figures.trust.missing_ranks.is_empty(),
-            "Without all ranks there are no waits, critical path or findings, and the imbalance is that among the recorded ranks.",
+            "Without all ranks there are no waits, critical path, findings or replay, and the imbalance is that among the recorded ranks.",
         ),
         (
             figures.last_calls.iter().any(|last| last.inside),

@@ -1,10 +1,11 @@
 //! Turns a trace into figures and findings. It reads no files and prints nothing.
 //!
-//! It passes three times over the calls, in memory that does not grow with their number:
+//! It passes four times over the calls, in memory that does not grow with their number:
 //!
 //! 1. each rank on its own, to find the main loop (`loops`);
 //! 2. all ranks together, for the totals (`tally`), the waits and the critical path (`waits`);
-//! 3. each rank on its own, for its load by iteration, region and call site (`profile`).
+//! 3. each rank on its own, for its load by iteration, region and call site (`profile`);
+//! 4. all ranks together, in a replay, for what each fix would win (`whatif`).
 
 mod calls;
 mod codes;
@@ -21,6 +22,7 @@ mod pattern;
 mod place;
 mod profile;
 mod regions;
+pub mod scale;
 mod steps;
 mod summary;
 mod tally;
@@ -29,6 +31,7 @@ mod trust;
 pub mod units;
 mod unknowns;
 mod waits;
+mod whatif;
 mod window;
 mod workers;
 
@@ -38,6 +41,7 @@ use codes::Codes;
 use figures::{CounterTotals, Figures, Imported, LastCall, Run, SCHEMA, Samples};
 use steps::Subject;
 use tally::Tally;
+pub use whatif::{NoPrediction, OverlapPattern, Question, SpeedUp, predict};
 use window::Spans;
 pub use window::{BadWindow, WindowChoice};
 
@@ -51,7 +55,16 @@ pub fn analyse(
     window: WindowChoice,
     mut progress: impl FnMut(f64),
 ) -> Result<Figures, BadWindow> {
-    within_intact_part(trace, window, |subject| explain::figures(subject, &mut progress))
+    within_intact_part(trace, window, |subject| explain::figures(subject, true, &mut progress))
+}
+
+/// All figures but those that need a replay, sooner.
+pub fn analyse_without_replay(
+    trace: &Trace,
+    window: WindowChoice,
+    mut progress: impl FnMut(f64),
+) -> Result<Figures, BadWindow> {
+    within_intact_part(trace, window, |subject| explain::figures(subject, false, &mut progress))
 }
 
 /// Only the totals and the efficiencies of the MPI level, in one pass.

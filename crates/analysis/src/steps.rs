@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+pub(crate) use rankle_trace::{BurstClock, part_within};
 use rankle_trace::{Call, Rank, Trace};
 
 use crate::codes::{Codes, Meaning};
@@ -28,47 +29,12 @@ impl Step<'_> {
     /// The time in which the burst lies.
     #[inline]
     pub fn burst_time(&self) -> Range<u64> {
-        let end_ns = if self.call.count > 1 { self.call.end_ns } else { self.call.start_ns };
-        self.from_ns..end_ns.max(self.from_ns)
+        self.call.burst_time(self.from_ns)
     }
 
     #[inline]
     pub fn call_time(&self) -> Range<u64> {
         self.call.start_ns..self.call.end_ns
-    }
-}
-
-/// The part of `amount_ns`, spread evenly over `time`, that lies in `span`.
-#[inline]
-pub(crate) fn part_within(amount_ns: u64, time: &Range<u64>, span: &Range<u64>) -> u64 {
-    if span.start <= time.start && time.end <= span.end {
-        return amount_ns;
-    }
-    let overlap_ns = time.end.min(span.end).saturating_sub(time.start.max(span.start));
-    let length_ns = (time.end - time.start).max(1);
-    (u128::from(amount_ns) * u128::from(overlap_ns) / u128::from(length_ns)) as u64
-}
-
-/// Tells the computation between the calls of one thread.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct BurstClock {
-    pub reached_ns: u64,
-    /// Time in merged calls whose spans overlap, which has passed for computation so far.
-    debt_ns: u64,
-}
-
-impl BurstClock {
-    pub fn starting_at(reached_ns: u64) -> Self {
-        Self { reached_ns, debt_ns: 0 }
-    }
-
-    #[inline]
-    pub fn pass(&mut self, call: &Call) -> u64 {
-        let elapsed_ns = call.end_ns.saturating_sub(self.reached_ns);
-        let busy_ns = call.busy_ns.saturating_add(self.debt_ns);
-        self.reached_ns += elapsed_ns;
-        self.debt_ns = busy_ns.saturating_sub(elapsed_ns);
-        elapsed_ns.saturating_sub(busy_ns)
     }
 }
 

@@ -76,9 +76,25 @@ fn is_oversubscribed(trace: &Trace) -> Option<bool> {
     (!machines.is_empty()).then(|| machines.values().any(is_crowded))
 }
 
+/// What makes a recording a poor model of its program.
+pub(crate) fn replay_warnings(trace: &Trace) -> Vec<String> {
+    let mut warnings = Vec::from_iter(trace.prediction().map(String::from));
+    warnings.extend_from_slice(trace.warnings());
+    let core_wait = trace.recorded().filter_map(|(_, it)| core_wait_share(it)).fold(0.0, f64::max);
+    if is_oversubscribed(trace) == Some(true) {
+        warnings.push("The cores were oversubscribed. Waiting for one counts as work in the replay, and partly as MPI time, which the replay replaces.".into());
+    } else if core_wait > NOTABLE_SHARE {
+        warnings.push(format!(
+            "A rank waited for a core for {} of the run, which counts as work or as MPI time.",
+            percent(core_wait)
+        ));
+    }
+    warnings
+}
+
 pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<String> {
     let (trust, run_s) = (&figures.trust, figures.window.duration_s);
-    let mut warnings = Vec::new();
+    let mut warnings = Vec::from_iter(trace.prediction().map(String::from));
     let is_imported = trace.origin().is_some();
     if !trust.missing_ranks.is_empty() && is_imported {
         let ranks = describe_ranks(&trust.missing_ranks, MAX_RANGES);

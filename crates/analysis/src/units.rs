@@ -36,6 +36,18 @@ pub fn bytes(size_bytes: u64) -> String {
     }
 }
 
+/// In decimal units, as networks are rated.
+pub fn bandwidth(bytes_per_s: f64) -> String {
+    let units = [(1e12, "TB/s"), (1e9, "GB/s"), (1e6, "MB/s"), (1e3, "kB/s")];
+    let (size, unit) =
+        units.into_iter().find(|it| bytes_per_s >= 0.9995 * it.0).unwrap_or((1.0, "B/s"));
+    if bytes_per_s.is_finite() {
+        format!("{} {unit}", three_digits(bytes_per_s / size))
+    } else {
+        "no limit".into()
+    }
+}
+
 /// A ratio, to a tenth of a percent.
 pub fn percent(ratio: f64) -> String {
     match ratio {

@@ -142,6 +142,15 @@ impl Spans {
         self.cut_ns.is_some()
     }
 
+    pub fn cut_ns(&self) -> Option<u64> {
+        self.cut_ns
+    }
+
+    /// Whether the run time is the longest rank's.
+    pub fn counts_from_own_starts(&self) -> bool {
+        self.choice == WindowChoice::Mpi
+    }
+
     pub fn is_narrowed(&self) -> bool {
         matches!(self.choice, WindowChoice::Between { .. })
     }
@@ -183,7 +192,12 @@ impl Spans {
     }
 
     pub fn figures(&self) -> Window {
-        let (start_s, duration_s) = (to_s(self.start_ns()), to_s(self.length_ns()));
+        self.figures_lasting(self.length_ns())
+    }
+
+    /// For spans that have not been ended with their ranks.
+    pub fn figures_lasting(&self, length_ns: u64) -> Window {
+        let (start_s, duration_s) = (to_s(self.start_ns()), to_s(length_ns));
         let description = match (self.choice, self.cut_ns) {
             (WindowChoice::Mpi | WindowChoice::Whole, cut_ns) => {
                 let ends =
@@ -195,8 +209,7 @@ impl Spans {
                     (None, (true, false)) => "from MPI_Init to the last event".into(),
                     (None, (false, false))
                         if self.choice == WindowChoice::Mpi
-                            && 100 * u128::from(self.length_ns())
-                                < 99 * u128::from(self.duration_ns) =>
+                            && 100 * u128::from(length_ns) < 99 * u128::from(self.duration_ns) =>
                     {
                         "from a rank's first event to its last".into()
                     }

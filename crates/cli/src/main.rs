@@ -26,6 +26,8 @@ Examples:
   rankle report run                      print the verdict of a recorded run
   rankle report trace.prv                the same for another tool's trace
   rankle export run --to otf2 -o otf2/   hand a run to another tool
+  rankle predict run --machine ethernet  say how long it would take elsewhere
+  rankle scale r2 r4 r8 --ranks 512      predict a large run from small ones
   rankle diff before after               say what changed between two runs
   rankle checkpoint save store restart/  keep a version of restart files
   rankle demo                            try it on an earthquake simulation";
@@ -42,6 +44,9 @@ struct Arguments {
 enum Command {
     Record(commands::record::Record),
     Report(commands::report::Report),
+    Predict(commands::predict::Predict),
+    Scale(commands::scale::Scale),
+    Calibrate(commands::calibrate::Calibrate),
     Diff(commands::diff::Diff),
     Export(commands::export::Export),
     Bench(commands::bench::Bench),
@@ -57,6 +62,9 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Record(record) => record.run(),
         Command::Report(report) => report.run(),
+        Command::Predict(predict) => predict.run(),
+        Command::Scale(scale) => scale.run(),
+        Command::Calibrate(calibrate) => calibrate.run(),
         Command::Diff(diff) => diff.run(),
         Command::Export(export) => export.run(),
         Command::Bench(bench) => bench.run(),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rankle_analysis::figures::Figures;
-use rankle_analysis::{BadWindow, WindowChoice, analyse, totals};
+use rankle_analysis::{BadWindow, WindowChoice, analyse, analyse_without_replay, totals};
 use rankle_open::{Options, TimeUnit};
 use rankle_trace::Trace;
 use rankle_trace::folder::{Cause, RunFolder, replace_file};
@@ -39,7 +39,11 @@ impl Reading {
         self.read(path, |trace, progress| analyse(trace, window, progress))
     }
 
-    /// As [`Self::figures`], with what was assumed in reading another tool's trace.
+    pub fn figures_without_replay(self, path: &Path, window: WindowChoice) -> Result<Figures> {
+        self.read(path, |trace, progress| analyse_without_replay(trace, window, progress))
+    }
+
+    /// As [`Self::figures_without_replay`], with what was assumed in reading another tool's trace.
     pub fn figures_and_assumptions(
         self,
         path: &Path,
@@ -48,7 +52,7 @@ impl Reading {
         let mut assumptions = Vec::new();
         let figures = self.read(path, |trace, progress| {
             assumptions.extend(trace.origin().into_iter().flat_map(|it| it.notes.clone()));
-            analyse(trace, window, progress)
+            analyse_without_replay(trace, window, progress)
         })?;
         Ok((figures, assumptions))
     }
@@ -101,12 +105,16 @@ pub fn spare_the_trace(trace: &Path, output: &Path) -> Result<()> {
 }
 
 pub fn write_page(figures: &Figures, path: &Path) -> Result<()> {
-    let page = rankle_report::html(figures);
+    write_file(&rankle_report::html(figures), path)
+}
+
+/// Writes a page or the like, whole or not at all.
+pub fn write_file(page: &str, path: &Path) -> Result<()> {
     // Renaming onto a device or a link would replace it.
     let is_special = path.symlink_metadata().is_ok_and(|file| !file.is_file());
     let written =
         if is_special { std::fs::write(path, page) } else { replace_file(path, page.as_bytes()) };
-    written.with_context(|| format!("cannot write the page {}", path.display()))
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A path as the user would type it.

@@ -32,6 +32,8 @@ pub struct Job {
     pub(crate) command: Vec<OsString>,
     /// Where this process stands.
     pub role: Role,
+    /// Whether the recording measures when message buffers are written and read.
+    pub watches_buffers: bool,
     recording: Option<(PathBuf, RunFolder)>,
 }
 
@@ -42,7 +44,12 @@ impl Job {
             launcher::placement().filter(|it| it.size != Some(1) && !is_launcher(&program));
         let role = placement
             .map_or(Role::Around, |it| Role::Inside { job: launcher::job_name(), rank: it.rank });
-        Self { command: std::iter::once(program).chain(arguments).collect(), role, recording: None }
+        Self {
+            command: std::iter::once(program).chain(arguments).collect(),
+            role,
+            watches_buffers: false,
+            recording: None,
+        }
     }
 
     /// Whether this process is the one to tell the user things.
@@ -96,6 +103,8 @@ impl Job {
         for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP"] {
             variables.extend(inherited(name).map(|value| (name, value.into())));
         }
+        let buffers = self.watches_buffers.then(|| "on".into()).or(inherited("RANKLE_BUFFERS"));
+        variables.extend(buffers.map(|value| ("RANKLE_BUFFERS", value.into())));
         command
             .args(&command_line::amend(&self.command, &agent, &variables)[1..])
             .envs(variables.clone());

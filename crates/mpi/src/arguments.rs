@@ -97,9 +97,20 @@ impl<'a, S: Shaped> Arguments<'a, S> {
     /// A count, of either width. A negative one is 0.
     #[inline(always)]
     pub fn count(&self, role: Role) -> Option<u64> {
-        let word = self.word(role)?;
-        Some(if self.shape().large_counts { word as i64 } else { (word as i32).into() }.max(0)
-            as u64)
+        Some(self.count_in(self.shape().position(role)?))
+    }
+
+    /// The argument in a position, from 0.
+    #[inline(always)]
+    pub fn word_in(&self, position: usize) -> usize {
+        self.words[position].get()
+    }
+
+    /// The count in a position.
+    #[inline(always)]
+    pub fn count_in(&self, position: usize) -> u64 {
+        let word = self.word_in(position);
+        (if self.shape().large_counts { word as i64 } else { (word as i32).into() }).max(0) as u64
     }
 
     /// An element of an array of `int`, or the one `int` behind a pointer.

@@ -199,6 +199,18 @@ impl Communicator {
         sends: &[(u32, &[u8])],
         receives: &mut [(u32, &mut [u8])],
     ) -> Result<(), MpiError> {
+        self.exchange_around(sends, receives, || {})
+    }
+
+    /// The same, with something done between starting the messages and waiting for them. A panic
+    /// in that ends the job, since MPI would keep the memory.
+    #[inline(always)]
+    pub fn exchange_around(
+        &self,
+        sends: &[(u32, &[u8])],
+        receives: &mut [(u32, &mut [u8])],
+        meanwhile: impl FnOnce(),
+    ) -> Result<(), MpiError> {
         let (calls, mpi) = (self.calls, &self.calls.mpi);
         let pieces = self.pieces(sends, receives)?;
         let mut requests = vec![0_usize; pieces.len()];
@@ -217,6 +229,9 @@ impl Communicator {
                     self.abandon(&pieces[..index], requests);
                     return Err(error);
                 }
+            }
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile)).is_err() {
+                self.abort(1);
             }
             if let Err(error) = calls.call(Function::Waitall, [pieces.len(), requests, statuses]) {
                 self.abandon(&pieces, requests);

@@ -180,6 +180,25 @@ impl Mpi {
         count.saturating_mul(size.max(0) as u64)
     }
 
+    /// The same, if the elements fill the memory from their buffer's address on without holes.
+    ///
+    /// # Safety
+    /// As for [`Self::size_bytes`].
+    pub unsafe fn contiguous_bytes(&self, count: u64, datatype: Handle) -> Option<u64> {
+        // SAFETY: The caller vouches for the datatype.
+        let element_bytes = unsafe { self.size_bytes(count.min(1), datatype) };
+        let fills = |question| {
+            let (mut lower, mut extent) = (0_isize, 0_isize);
+            // SAFETY: The same. Both answers are of the type `MPI_Aint`.
+            let asked =
+                unsafe { self.ask(question, [datatype.0, out(&mut lower), out(&mut extent)]) };
+            asked.is_some() && (lower, extent as u64) == (0, element_bytes)
+        };
+        let is_whole =
+            element_bytes == 0 || (fills(Ask::TypeGetExtent) && fills(Ask::TypeGetTrueExtent));
+        is_whole.then(|| count.saturating_mul(element_bytes))
+    }
+
     /// The source and the tag in a status.
     ///
     /// # Safety

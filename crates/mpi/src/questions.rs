@@ -48,4 +48,6 @@ questions! {
     GroupTranslateRanks c"PMPI_Group_translate_ranks",
     TestCancelled c"PMPI_Test_cancelled",
     TopoTest c"PMPI_Topo_test",
+    TypeGetExtent c"PMPI_Type_get_extent",
+    TypeGetTrueExtent c"PMPI_Type_get_true_extent",
 }

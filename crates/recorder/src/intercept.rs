@@ -9,13 +9,12 @@ use rankle_mpi::{Arguments, Mpi, Shaped, loaded};
 use rankle_trace::format::calls::RawCall;
 use rankle_trace::format::definitions::Definition;
 
-use crate::calls;
 use crate::cancel::Uncancellable;
 use crate::clock::Clock;
 use crate::recording::{self, Init, Recording};
 use crate::threads::{self, CALLS_PER_SAMPLE, MAX_SAMPLE, Recorder, ThreadState};
 use crate::trouble::{self, guarded};
-use crate::{missing, own_stack};
+use crate::{buffers, calls, missing, own_stack};
 
 /// The state of the program where it made a call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -151,6 +150,46 @@ unsafe fn initialise(
 impl Recorder {
     #[inline(always)]
     unsafe fn record<S: Shaped>(
+        &mut self,
+        recording: &Recording,
+        arguments: Arguments<S>,
+        next: usize,
+        caller: &Caller,
+    ) -> c_int {
+        if recording.watches_buffers {
+            // SAFETY: The caller vouches for the arguments.
+            return unsafe {
+                self.record_watching(recording, arguments.of_any_shape(), next, caller)
+            };
+        }
+        // SAFETY: The same.
+        unsafe { self.record_call(recording, arguments, next, caller) }
+    }
+
+    #[inline(never)]
+    unsafe fn record_watching(
+        &mut self,
+        recording: &Recording,
+        arguments: Arguments,
+        next: usize,
+        caller: &Caller,
+    ) -> c_int {
+        // SAFETY: The caller vouches for the arguments.
+        let entered = guarded(|| unsafe { buffers::before_call(recording, arguments) });
+        self.scratch.actions.clear();
+        // SAFETY: The same.
+        let code = unsafe { self.record_call(recording, arguments, next, caller) };
+        if let Some((entered, recording)) = entered.zip(recording::active()) {
+            guarded(|| {
+                let site = self.sites.site(caller, arguments.symbol_index, &mut self.lane);
+                buffers::after_call(recording, entered, site, &self.scratch.actions);
+            });
+        }
+        code
+    }
+
+    #[inline(always)]
+    unsafe fn record_call<S: Shaped>(
         &mut self,
         recording: &Recording,
         arguments: Arguments<S>,

@@ -7,6 +7,7 @@
 
 mod arch;
 mod biased_lock;
+mod buffers;
 mod calls;
 mod cancel;
 mod clock;

@@ -17,7 +17,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{files, host, openmp, settings, threads, ticker};
+use crate::{buffers, files, host, openmp, settings, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -38,6 +38,7 @@ pub struct Recording {
     pub last_request: AtomicU64,
     pub records_files: bool,
     pub records_openmp: bool,
+    pub watches_buffers: bool,
     /// A descriptor's kind is asked again when the ticks change above these low bits.
     pub file_period_bits: u32,
     pub allocator_code: std::ops::Range<usize>,
@@ -71,10 +72,12 @@ pub fn is_waiting() -> bool {
 }
 
 pub extern "C" fn turn_off() {
+    buffers::give_up();
     STATE.store(OFF, Release);
 }
 
 extern "C" fn at_exit() {
+    buffers::give_up();
     let tick = || active().inspect(|it| it.store.last_tick(it.progress()));
     threads::unrecorded(|| trouble::guarded(tick));
 }
@@ -159,6 +162,7 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         last_request: AtomicU64::new(0),
         records_files: !settings::is_turned_off("RANKLE_FILE_IO"),
         records_openmp: !settings::is_turned_off(openmp::SETTING),
+        watches_buffers: settings::is_turned_on(buffers::SETTING),
         file_period_bits: file_period_ticks.max(1).ilog2(),
         allocator_code: files::allocator_code(),
         agent_code: files::agent_code(),

@@ -5,6 +5,11 @@ pub fn get(name: &str) -> Option<std::ffi::OsString> {
     std::env::var_os(name).or_else(|| std::env::var_os(format!("OMPI_{name}")))
 }
 
+/// Whether the user has turned a part of the recording on.
+pub fn is_turned_on(name: &str) -> bool {
+    get(name).is_some_and(|value| !value.is_empty()) && !is_turned_off(name)
+}
+
 /// Whether the user has turned a part of the recording off.
 pub fn is_turned_off(name: &str) -> bool {
     let words = ["off", "0", "no", "false"];

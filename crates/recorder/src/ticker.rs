@@ -11,6 +11,11 @@ const PERIOD: Duration = Duration::from_millis(250);
 const MAX_PERIODS_PER_NOTE: u32 = 64;
 
 pub fn start(recording: &'static Recording) -> std::io::Result<()> {
+    spawn(|| run(recording))
+}
+
+/// Starts a thread that the program does not notice.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     // The thread inherits this mask, so that the program's signals never land on it.
     // SAFETY: The sets are filled before use, and the old mask is put back.
     unsafe {
@@ -18,7 +23,7 @@ pub fn start(recording: &'static Recording) -> std::io::Result<()> {
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut old);
         let thread = std::thread::Builder::new().name("rankle".into());
-        let started = thread.spawn(|| threads::unrecorded(|| trouble::guarded(|| run(recording))));
+        let started = thread.spawn(|| threads::unrecorded(|| trouble::guarded(work)));
         libc::pthread_sigmask(libc::SIG_SETMASK, &old, std::ptr::null_mut());
         started.map(drop)
     }

@@ -58,6 +58,16 @@ export function empty(reason) {
 }
 
 /**
+ * A warning or a note.
+ * @param {"warning" | "limit"} kind
+ * @param {string} label
+ * @param {string} text
+ */
+export function remark(kind, label, text) {
+  return html("p", { class: kind }, html("strong", {}, label), text);
+}
+
+/**
  * A few large figures side by side.
  * @param {[label: string, value: string, note?: string][]} entries
  */

@@ -13,19 +13,22 @@ import { lastCalls } from "./sections/last-calls.js";
 import { load } from "./sections/load.js";
 import { matrix } from "./sections/matrix.js";
 import { callSites, functions } from "./sections/mpi-time.js";
+import { network } from "./sections/network.js";
 import { openmp } from "./sections/openmp.js";
 import { regions, siteImbalance } from "./sections/parts.js";
 import { counters, idle, regionTimes, samples, threads } from "./sections/profile.js";
+import { scaling } from "./sections/scaling.js";
 import { sizes } from "./sections/sizes.js";
 import { timeline } from "./sections/timeline.js";
 import { trust } from "./sections/trust.js";
 import { masthead, verdict } from "./sections/verdict.js";
 import { waits } from "./sections/waits.js";
+import { whatIf } from "./sections/what-if.js";
 import { themeSwitch } from "./theme.js";
 import { baseName, counted } from "./units.js";
 import { unpack } from "./unpack.js";
 
-/** @import { Report } from "./types.js" */
+/** @import { Report, ScaleReport } from "./types.js" */
 
 /**
  * With their names in the table of contents. One without a name goes with the one before.
@@ -39,6 +42,8 @@ const SECTIONS = [
   [iterations, "Iterations"],
   [grid, "Grid"],
   [timeline, "Timeline"],
+  [whatIf, "What if"],
+  [network, "Network"],
   [waits, "Waits"],
   [criticalPath, "Critical path"],
   [matrix, "Messages"],
@@ -70,7 +75,10 @@ function show(report) {
   const loop = iterations.norm_s.length > 0 ? new Loop(iterations) : null;
   const contents = html("ul");
   const hasNoMpi = run.imported && report.figures.mpi.total.count === 0;
-  const sections = SECTIONS.map(([section, name]) => {
+const leads = (/** @type {(typeof SECTIONS)[0]} */ [section]) =>
+    Number(report.prediction !== undefined && (section === whatIf || section === network));
+  const ordered = [...SECTIONS].sort((a, b) => leads(b) - leads(a));
+  const sections = ordered.map(([section, name]) => {
     const element = hasNoMpi && OF_MPI.has(section) ? null : section(report, loop);
     if (element && name)
       contents.append(html("li", {}, html("a", { href: `#${element.id}` }, name)));
@@ -83,8 +91,19 @@ function show(report) {
   if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
+/** @param {ScaleReport} report */
+function showScaling(report) {
+  const title = `Scaling from ${counted(report.scaling.runs.length, "run")}`;
+  document.title = `${title} · ${document.title}`;
+  const brand = html("p", { class: "brand" }, "Rankle report");
+  const header = html("header", { id: "masthead" }, brand, html("h1", {}, title));
+  const bar = html("nav", { "aria-label": "Theme" }, html("ul"), themeSwitch());
+  document.body.prepend(html("main", {}, header, bar, scaling(report)));
+  drawCharts();
+}
+
 unpack()
-  .then(show)
+  .then((report) => ("scaling" in report ? showScaling(report) : show(report)))
   .catch((error) => {
     const remedy = "Use a browser from 2023 or later, or write the page again with rankle report.";
     const text = `This page cannot be shown (${error}). ${remedy}`;

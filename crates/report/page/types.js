@@ -5,6 +5,7 @@
  * @typedef {object} Report
  * @property {Figures} figures
  * @property {Charts} charts
+ * @property {Prediction} [prediction] On the page of `rankle predict`.
  * @property {string} title What stands for the program where the trace names none.
  * @property {Stop[]} stops The ranks of an unfinished run, grouped by where they were.
  * @property {{topic: string, text: string, is_doubt: boolean}[]} checks
@@ -27,6 +28,7 @@
  * @property {{regions: Part[], call_sites: Part[]}} imbalance
  * @property {Waits} waits
  * @property {CriticalPath | null} critical_path
+ * @property {Curves | null} curves
  * @property {OpenMp | null} openmp
  * @property {{calls: Record<string, Totals>, call_sites: CallSite[], total: Totals}} mpi
  * @property {Record<"count" | "bytes", number | null> & {sizes: SizeClass[], matrix: Matrix}} messages
@@ -127,6 +129,7 @@
  * @property {HeatMap | null} heat_map
  * @property {Grid | null} grid
  * @property {Timeline | null} timeline
+ * @property {Outlook[]} outlooks
  * @property {{ranks_per_cell: number, cells: [waits: number, causes: number, s: number][]}} waits
  */
 
@@ -159,6 +162,48 @@
  *   number>} ParallelRegion
  */
 
+/**
+ * @typedef {object} Prediction
+ * @property {number} measured_s
+ * @property {number} predicted_s
+ * @property {number} gain_s
+ * @property {{name: string, placement: string, levels: Level[]} | null} machine
+ * @property {Overlap | null} overlap
+ * @property {Curves | null} curves
+ * @property {string[]} warnings
+ * @property {string[]} notes
+ */
+
+/**
+ * @typedef {Record<"predicted_s" | "slice_s" | "ranks_per_row", number>
+ *   & {title: string, useful_percent: number[][]}} Outlook
+ */
+
+/**
+ * @typedef {Record<"values" | "runtime_s", number[]>
+ *   & Record<"at_1_percent" | "at_5_percent", number | null>} Curve
+ */
+
+/**
+ * The page of `rankle scale`.
+ * @typedef {object} ScaleReport
+ * @property {Record<"summary" | "warnings" | "notes", string[]>
+ *   & Record<"runs" | "predictions", ScalePoint[]>
+ *   & {mode: "strong" | "weak", factors: {name: string, model: string}[]}} scaling
+ * @property {ScalePoint[]} curve
+ */
+
+/**
+ * A run has a name, and a prediction has intervals.
+ * @typedef {Record<"ranks" | "parallel_efficiency" | "runtime_s", number> & {factors: number[],
+ *   name?: string, parallel_efficiency_interval?: number[], runtime_interval_s?: number[]}
+ * } ScalePoint
+ */
+
+/** @typedef {{base_s: number, level: string | null, latency: Curve, bandwidth: Curve | null}} Curves */
+/** @typedef {{name: string, latency_s: number, bandwidth_bytes_per_s: number | null}} Level */
+/** @typedef {{bearable_slowdown: number | null, call_sites: SiteGain[]}} Overlap */
+/** @typedef {Code & {sends: boolean, receives: boolean, gain_s: number}} SiteGain */
 /** @typedef {{ranks_per_row: number, iterations_per_column: number, load_s: number[][]}} HeatMap */
 /** @typedef {Record<"start_ns" | "duration_ns" | "code", number[]>} Spans */
 /** @typedef {Code & Metrics & Course & {ranks: number, count: number}} Part */

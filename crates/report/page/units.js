@@ -51,6 +51,18 @@ export function seconds(time_s) {
   return `${time_s === 0 ? 0 : threeDigits(time_s / size)} ${name}`;
 }
 
+/** @param {number} time_s */
+export function signedSeconds(time_s) {
+  return `${time_s < 0 ? "−" : ""}${seconds(Math.abs(time_s))}`;
+}
+
+/** @param {number | null} bytes_per_s */
+export function bandwidth(bytes_per_s) {
+  if (bytes_per_s === null) return "no limit";
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes_per_s, 1) / 0.9995) / 3), 4);
+  return `${threeDigits(bytes_per_s / 1000 ** power)} ${["", "k", "M", "G", "T"][power]}B/s`;
+}
+
 /**
  * A counter's value, such as 84.8 G.
  * @param {number} value

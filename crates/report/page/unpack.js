@@ -52,7 +52,7 @@ function records(columns) {
   });
 }
 
-/** @returns {Promise<import("./types.js").Report>} */
+/** @returns {Promise<import("./types.js").Report | import("./types.js").ScaleReport>} */
 export function unpack() {
   return inflate(content("lists")).then((block) =>
     JSON.parse(content("data"), (_, value) => {

@@ -4,7 +4,8 @@
 //! ever fail, the Content-Security-Policy admits just this script and this style sheet.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rankle_analysis::figures::Figures;
+use rankle_analysis::figures::{Figures, Prediction};
+use rankle_analysis::scale::Scaling;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -18,13 +19,30 @@ const MAX_THREAD_ROWS: usize = 256;
 
 /// A page with charts that needs no other file and no network.
 pub fn html(figures: &Figures) -> String {
+    page(data(figures), json!(figures.charts))
+}
+
+/// The page of a run, led by a prediction for it.
+pub fn prediction_html(figures: &Figures, prediction: &Prediction) -> String {
+    let (mut data, mut charts) = (data(figures), json!(figures.charts));
+    data["prediction"] = json!(prediction);
+    charts["outlooks"] = json!(prediction.outlook.as_slice());
+    page(data, charts)
+}
+
+/// The page of `rankle scale`.
+pub fn scaling_html(scaling: &Scaling) -> String {
+    page(json!({ "scaling": scaling, "curve": scaling.curve }), Value::Null)
+}
+
+fn page(data: Value, charts: Value) -> String {
     let script = script::script();
     // An HTML parser turns CR LF into LF before it hashes, and a checkout may have either.
     let style = STYLE.replace('\r', "");
     let (script_hash, style_hash) = (hash(&script), hash(&style));
     let mut packer = Packer::default();
-    let mut data = packer.pack(data(figures), Digits::Seven);
-    data["charts"] = packer.pack(json!(figures.charts), Digits::Four);
+    let mut data = packer.pack(data, Digits::Seven);
+    data["charts"] = packer.pack(charts, Digits::Four);
     let data = escape(&data.to_string(), |character| character == '<');
     let lists = BASE64_STANDARD.encode(packer.finish());
     format!(

@@ -1,7 +1,8 @@
 //! The figures as JSON.
 
 use rankle_analysis::diff::Diff;
-use rankle_analysis::figures::Figures;
+use rankle_analysis::figures::{Figures, Prediction};
+use rankle_analysis::scale::Scaling;
 
 use crate::text::is_hidden;
 
@@ -13,6 +14,16 @@ pub fn json(figures: &Figures) -> String {
 /// A comparison, in the manner of [`json`].
 pub fn diff_json(diff: &Diff) -> String {
     printable(serde_json::to_string_pretty(diff))
+}
+
+/// A prediction, in the manner of [`json`].
+pub fn prediction_json(prediction: &Prediction) -> String {
+    printable(serde_json::to_string_pretty(prediction))
+}
+
+/// The fits of several runs, in the manner of [`json`].
+pub fn scaling_json(scaling: &Scaling) -> String {
+    printable(serde_json::to_string_pretty(scaling))
 }
 
 fn printable(json: serde_json::Result<String>) -> String {

@@ -13,7 +13,7 @@ mod terminal;
 mod text;
 mod trust;
 
-pub use html::html;
-pub use json::{diff_json, json};
-pub use terminal::{diff_terminal, terminal};
+pub use html::{html, prediction_html, scaling_html};
+pub use json::{diff_json, json, prediction_json, scaling_json};
+pub use terminal::{diff_terminal, prediction_terminal, scaling_terminal, terminal};
 pub use text::plain_text;

@@ -23,6 +23,10 @@ fn callee(site: &Site) -> &str {
 /// Gives each site its function and line. `progress` hears the part done.
 /// What cannot be named becomes a warning of the trace.
 pub fn name_sites(trace: &mut Trace, folder: &RunFolder, mut progress: impl FnMut(f64)) {
+    // A prediction has the names of the run that it was made from.
+    if trace.prediction().is_some() {
+        return;
+    }
     let stored =
         folder.read_side_file::<Vec<(Key, Source)>>(SideFile::Symbols).unwrap_or_else(|error| {
             trace.warn(format!(

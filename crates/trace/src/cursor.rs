@@ -33,11 +33,15 @@ struct Shared<'a> {
     gaps: Vec<Gap>,
     blocks_read: usize,
     max_actions: usize,
+    /// The most of a block that it holds at a time.
+    held_bytes: usize,
 }
 
 struct ThreadCursor<'a> {
     blocks: std::slice::Iter<'a, Block>,
     decoder: Decoder<Action>,
+    /// The block that the decoder has only a part of, and where that part ends.
+    unread: Option<(&'a Block, usize)>,
     clock: ClockReader<'a>,
     call: Call,
     has_call: bool,
@@ -56,7 +60,14 @@ impl<'a> Cursor<'a> {
             let first = blocks.iter().rposition(starts_earlier).unwrap_or(0);
             let call = Call { thread, ..Call::default() };
             let decoder = Decoder::new(Vec::new());
-            ThreadCursor { blocks: blocks[first..].iter(), decoder, clock, call, has_call: false }
+            ThreadCursor {
+                blocks: blocks[first..].iter(),
+                decoder,
+                unread: None,
+                clock,
+                call,
+                has_call: false,
+            }
         });
         let shared = Shared {
             trace,
@@ -65,6 +76,7 @@ impl<'a> Cursor<'a> {
             gaps: Vec::new(),
             blocks_read: 0,
             max_actions: usize::MAX,
+            held_bytes: usize::MAX,
         };
         Self { shared, threads: threads.collect(), handed_out: None, started: false, start_ns }
     }
@@ -73,6 +85,23 @@ impl<'a> Cursor<'a> {
     pub fn with_first_actions(mut self) -> Self {
         self.shared.max_actions = 1;
         self
+    }
+
+    /// For one of the cursors of all ranks. Where those are very many, it holds only a part of a
+    /// block, and reads the block again for the next part.
+    pub fn among_all_ranks(mut self) -> Self {
+        const ALL_HELD_BYTES: usize = 384 << 20;
+        self.shared.held_bytes = (ALL_HELD_BYTES / self.shared.trace.streams.len()).max(2 << 10);
+        self
+    }
+
+    /// The call that [`Self::advance`] gave last.
+    ///
+    /// # Panics
+    /// If it gave none.
+    #[inline(always)]
+    pub fn current(&self) -> &Call {
+        &self.threads[self.handed_out.expect("a call was handed out")].call
     }
 
     /// The next call, or `None` after the last.
@@ -153,6 +182,7 @@ impl ThreadCursor<'_> {
             }
             if decoded.is_err() {
                 self.note_gap(shared);
+                self.unread = None;
             }
             if !self.load_block(shared) {
                 break false;
@@ -163,11 +193,20 @@ impl ThreadCursor<'_> {
 
     #[cold]
     fn load_block(&mut self, shared: &mut Shared) -> bool {
-        self.decoder = Decoder::new(Vec::new());
-        let Some(block) = self.blocks.next() else { return false };
-        shared.blocks_read += 1;
+        let (block, from) = match self.unread.take() {
+            Some(unread) => unread,
+            None => {
+                self.decoder = Decoder::new(Vec::new());
+                let Some(block) = self.blocks.next() else { return false };
+                shared.blocks_read += 1;
+                (block, 0)
+            }
+        };
         match block.payload() {
-            Some(payload) => self.decoder = Decoder::new(payload),
+            Some(payload) => {
+                let end = self.decoder.go_on_with(payload, from, shared.held_bytes);
+                self.unread = end.map(|end| (block, end));
+            }
             None => self.note_gap(shared),
         }
         true
@@ -178,5 +217,25 @@ impl ThreadCursor<'_> {
         if shared.gaps.last() != Some(&gap) {
             shared.gaps.push(gap);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::TraceBuilder;
+
+    #[test]
+    fn parts_of_blocks_give_the_same_calls_as_whole_ones() {
+        let sends =
+            |r| (0..9000).fold(r, |r: crate::RankBuilder, at| r.compute(at).send(0, at % 700));
+        let trace = TraceBuilder::new(1).rank(0, sends).build();
+        let read = |held_bytes| {
+            let mut cursor = trace.calls(Rank(0));
+            cursor.shared.held_bytes = held_bytes;
+            Vec::from_iter(std::iter::from_fn(|| cursor.advance().cloned()))
+        };
+        assert_eq!(read(usize::MAX).len(), 9002);
+        assert!(read(100) == read(usize::MAX));
     }
 }

@@ -6,6 +6,7 @@
 //! intact.
 
 mod builder;
+mod bursts;
 mod call_kind;
 pub mod clocks;
 mod cursor;
@@ -17,10 +18,12 @@ mod message;
 mod model;
 mod origin;
 mod readings;
+mod retimed;
 pub mod spool;
 mod trace;
 
 pub use builder::{RankBuilder, TraceBuilder, ms, us};
+pub use bursts::{BurstClock, part_within};
 pub use call_kind::CallKind;
 pub use cursor::{Cursor, Gap};
 pub use load::OpenError;
@@ -29,4 +32,5 @@ pub use message::{Message, ReceiveEnd, SendEnd};
 pub use model::*;
 pub use origin::{Lacks, Origin};
 pub use readings::{Counter, CounterId, CounterMode, FrameId, Reading, ReadingCursor};
+pub use retimed::{RetimedProcess, RetimedRun};
 pub use trace::Trace;

@@ -256,6 +256,28 @@ pub struct Process {
     pub ending: Ending,
     /// By number, where another tool describes them.
     pub threads: Vec<Thread>,
+    /// Samples, if it was recorded with its buffers watched.
+    #[serde(skip)]
+    pub buffer_uses: Vec<BufferUse>,
+}
+
+/// When the chunks of one message's buffer were last written before it was sent, or first used
+/// after it had arrived.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BufferUse {
+    /// The call that sent it, or that completed its receive.
+    pub site: SiteId,
+    /// Its send or its receive, without a size.
+    pub action: Action,
+    /// By chunk, the computation between its use and that call.
+    pub slack_ns: Vec<u64>,
+}
+
+impl BufferUse {
+    /// Into how many equal chunks a message is cut.
+    pub fn chunks(size_bytes: u64) -> u64 {
+        if size_bytes < 2 << 10 { 1 } else { (size_bytes / (8 << 10)).clamp(2, 8) }
+    }
 }
 
 /// What a thread is.

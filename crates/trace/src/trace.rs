@@ -28,6 +28,7 @@ pub struct Trace {
     pub(crate) counters: Vec<Counter>,
     pub(crate) frames: Vec<Source>,
     pub(crate) origin: Option<Origin>,
+    pub(crate) prediction: Option<String>,
     pub(crate) clocks: Vec<Clock>,
     pub(crate) clock_error_ns: Option<u64>,
     pub(crate) warnings: Vec<String>,
@@ -188,6 +189,11 @@ impl Trace {
         self.origin.as_ref()
     }
 
+    /// How its times came about, as a sentence, if they were not measured.
+    pub fn prediction(&self) -> Option<&str> {
+        self.prediction.as_deref()
+    }
+
     /// What it does not hold.
     pub fn lacks(&self) -> Lacks {
         self.origin.as_ref().map(|origin| origin.lacks).unwrap_or_default()
@@ -257,7 +263,7 @@ impl Trace {
         let first_init_end_ns = self.recorded().map(|(_, it)| it.init_end_ns).min().unwrap_or(0);
         let mut cursors: Vec<_> = self
             .recorded()
-            .map(|(rank, process)| (rank, process.init_end_ns, self.calls(rank)))
+            .map(|(rank, process)| (rank, process.init_end_ns, self.calls(rank).among_all_ranks()))
             .collect();
         let mut turns: BinaryHeap<_> = (0..cursors.len()).map(|at| Reverse((0, at))).collect();
         let all_blocks = self.streams.iter().flat_map(|streams| &streams.threads).map(Vec::len);

@@ -7,3 +7,20 @@ pub fn memory_gib() -> f64 {
     let total_kib = line.and_then(|line| line.split_whitespace().next()?.parse().ok());
     total_kib.unwrap_or(f64::INFINITY) / (1 << 20) as f64
 }
+
+/// Its name, as a recording has it.
+pub fn name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+/// The socket that this process is confined to, if it is.
+pub fn socket() -> Option<u32> {
+    let allowed = rustix::thread::sched_getaffinity(None).ok()?;
+    let cpus = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
+    let mut sockets = cpus.map(|cpu| {
+        let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id");
+        std::fs::read_to_string(path).ok()?.trim().parse().ok()
+    });
+    let first = sockets.next()?;
+    first.filter(|_| sockets.all(|socket| socket == first))
+}

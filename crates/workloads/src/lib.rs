@@ -1,7 +1,8 @@
-//! Real, verified programs behind `rankle bench`, one folder each.
+//! Real, verified programs behind `rankle bench` and `rankle calibrate`, one folder each.
 //!
 //! Every rank of a [`Team`] runs the same code. Nothing here prints: words go to an [`Observer`].
 
+pub mod calibrate;
 mod error;
 pub mod graphlets;
 mod host;

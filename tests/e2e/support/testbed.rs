@@ -13,11 +13,16 @@ pub struct Testbed<'a> {
 impl<'a> Testbed<'a> {
     /// Makes the hosts s0n0, s1n0 and so on. Skips the test where that is not allowed.
     pub fn up(lab: &'a Lab, hosts: u32) -> Option<Self> {
+        Self::limited(lab, hosts, "none")
+    }
+
+    /// The same, with a rate such as 50mbit between the two sites.
+    pub fn limited(lab: &'a Lab, hosts: u32, rate: &str) -> Option<Self> {
         lab.unshare(&["--net", "--uts", "--ipc", "--mount", "--time", "--fork"])?;
         let folder = TempDir::new().unwrap();
         let testbed = Self { lab, folder };
         let nodes = format!("TB_NODES={}", hosts / 2);
-        let script = testbed.script(argv![nodes, "TB_DELAY_MS=0", "TB_RATE=none"]);
+        let script = testbed.script(argv![nodes, "TB_DELAY_MS=0", format!("TB_RATE={rate}")]);
         lab.run(argv![script, "up"]).succeeds();
         Some(testbed)
     }

@@ -10,6 +10,7 @@ mod statistics;
 mod verdict;
 
 pub use figures::*;
+pub(crate) use statistics::t_975;
 
 use crate::figures::{Figures, SCHEMA};
 use crate::{WindowChoice, to_s};

@@ -101,7 +101,7 @@ pub(super) fn variance_of_sum(series: &[f64]) -> Option<Variance> {
 }
 
 /// The 97.5% quantile of Student's t. With t = √ν tan θ, the density of θ goes as cos^(ν−1) θ.
-fn t_975(freedom: f64) -> f64 {
+pub(crate) fn t_975(freedom: f64) -> f64 {
     const STEPS: usize = 512;
     let freedom = freedom.clamp(1.0, 1e6);
     let step = FRAC_PI_2.min(8.0 / freedom.sqrt()) / STEPS as f64;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Code;
+use super::{Code, Outlook};
 
 /// The page's pictures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Charts {
     pub timeline: Option<Timeline>,
     /// Who waits for whom.
     pub waits: WaitMatrix,
+    /// Predicted runs, the shortest first.
+    pub outlooks: Vec<Outlook>,
 }
 
 /// Load by rank and iteration.

@@ -6,6 +6,7 @@
 
 mod charts;
 mod imbalance;
+mod prediction;
 mod profile;
 mod threads;
 mod totals;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use charts::*;
 pub use imbalance::*;
+pub use prediction::*;
 pub use profile::*;
 pub use threads::*;
 pub use totals::*;
@@ -43,7 +45,7 @@ pub struct Figures {
     pub run: Run,
     /// A few sentences on what matters most, the most important first.
     pub summary: Vec<String>,
-    /// What is worth fixing, the costliest first.
+    /// What is worth fixing: the largest gain first, or without gains the costliest.
     pub findings: Vec<Finding>,
     /// The part of the run that everything from here to `openmp` describes.
     pub window: Window,
@@ -59,6 +61,8 @@ pub struct Figures {
     pub waits: Waits,
     /// The chain of work that sets the run time.
     pub critical_path: Option<CriticalPath>,
+    /// The run time on slower networks. It needs a replay.
+    pub curves: Option<Curves>,
     /// The threads, if the program ran a parallel region.
     pub openmp: Option<OpenMp>,
     /// MPI time over the whole trace.
@@ -99,7 +103,7 @@ pub struct Finding {
     pub headline: String,
     /// The run time that was measured to go to it. Findings can overlap.
     pub cost_s: f64,
-    /// The run time that a fix would win. It needs a replay.
+    /// The run time that a replay without its cause wins.
     pub gain_s: Option<f64>,
     /// The ranks that cause it, not those that wait, the worst first. None if all do alike.
     pub ranks: Vec<u32>,

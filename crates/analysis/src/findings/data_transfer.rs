@@ -1,9 +1,12 @@
 //! MPI takes long even when nobody is late.
 
+use rankle_replay::Scenario;
+
 use super::{COMMON_LOSS_SHARE, Case, small_messages};
 use crate::figures::{CallSite, Finding};
 use crate::place;
 use crate::units::{bytes, count, seconds};
+use crate::whatif::Fix;
 
 pub(super) const ID: &str = "data-transfer";
 
@@ -55,6 +58,10 @@ pub(super) fn busiest_site<'a>(case: &Case<'a>) -> Option<(&'a CallSite, String)
     Some((site, sentence))
 }
 
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario { frees_transfers: true, ..Scenario::default() }.into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::ms;
@@ -66,5 +73,6 @@ mod tests {
         let found = findings(steps(2, |rank, _| [10_000, 20_000][rank as usize]).latency(ms(8)));
         assert_eq!(ids(&found), [super::ID, "load-imbalance"]);
         assert_cost(&found[0], 0.8);
+        assert_gain(&found[0], 0.8);
     }
 }

@@ -1,10 +1,12 @@
 //! Reading and writing files holds the run up.
 
+use rankle_replay::Scenario;
 use rankle_trace::CallKind;
 
 use super::{Case, NOTABLE_SHARE, wait_in_words, worst_ranks};
 use crate::figures::Finding;
 use crate::units::{bytes, count, ranks_in_words, seconds};
+use crate::whatif::Fix;
 use crate::{place, to_s};
 
 pub(super) const ID: &str = "file-io";
@@ -62,6 +64,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario { frees_io: true, ..Scenario::default() }.into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::ms;
@@ -76,6 +82,7 @@ mod tests {
         }));
         assert_eq!((ids(&found), &found[0].ranks[..]), (vec![super::ID], &[0][..]));
         assert_cost(&found[0], 0.5);
+        assert_gain(&found[0], 0.5);
         assert_eq!(
             found[0].evidence[2],
             "Ranks wait 500 ms in all in MPI_Allreduce at built.c:6, for rank 0 in write at built.c:5."

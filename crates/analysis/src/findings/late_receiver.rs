@@ -1,7 +1,10 @@
 //! Sends wait for their receives to be posted, and uneven work does not explain it.
 
+use rankle_replay::Scenario;
+
 use super::Case;
 use crate::figures::{Finding, WaitKind};
+use crate::whatif::Fix;
 
 pub(super) const ID: &str = "late-receiver";
 
@@ -14,6 +17,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
         "Receives are posted late",
     )?;
     Some(Finding { advice: ADVICE.into(), ..finding })
+}
+
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario { skips_receivers: true, ..Scenario::default() }.into()
 }
 
 #[cfg(test)]
@@ -37,6 +44,7 @@ mod tests {
         }));
         let finding = found.iter().find(|finding| finding.id == super::ID).unwrap();
         assert_cost(finding, 0.5);
+        assert_gain(finding, 1.0);
         assert_eq!(
             (&finding.ranks[..], finding.place.source.as_deref()),
             (&[1][..], Some("built.c:2"))

@@ -1,7 +1,10 @@
 //! Ranks wait for messages that have not been sent yet, and uneven work does not explain it.
 
+use rankle_replay::Scenario;
+
 use super::Case;
 use crate::figures::{Finding, WaitKind};
+use crate::whatif::Fix;
 
 pub(super) const ID: &str = "late-sender";
 
@@ -14,6 +17,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
         "Messages are sent late",
     )?;
     Some(Finding { advice: ADVICE.into(), ..finding })
+}
+
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario { skips_senders: true, ..Scenario::default() }.into()
 }
 
 #[cfg(test)]
@@ -30,6 +37,7 @@ mod tests {
         }));
         let finding = found.iter().find(|finding| finding.id == super::ID).unwrap();
         assert_cost(finding, 0.2);
+        assert_gain(finding, 0.4);
         assert_eq!(
             (&finding.ranks[..], finding.place.source.as_deref()),
             (&[1][..], Some("built.c:2"))

@@ -10,6 +10,7 @@ use crate::figures::Finding;
 use crate::pattern::Episodes;
 use crate::profile::Series;
 use crate::units::{percent, ranks_in_words, seconds};
+use crate::whatif::{Edit, Fix, Share};
 use crate::{place, to_s};
 
 pub(super) const ID: &str = "load-imbalance";
@@ -202,6 +203,12 @@ fn over_time(case: &Case, cost_s: f64) -> Vec<String> {
     evidence
 }
 
+/// No decomposition removes noise, so that stays unless there is too little to tell it apart.
+pub(super) fn fix(case: &Case, _: &Finding) -> Fix {
+    let is_noisy = case.losses.noise_s > 0.1 * case.losses.all_s();
+    Edit::Balance(if is_noisy { Share::Lasting } else { Share::All }).into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::{TraceBuilder, ms};
@@ -213,6 +220,7 @@ mod tests {
         let found = findings(steps(2, |rank, _| [10_000, 20_000][rank as usize]));
         assert_eq!(ids(&found), [super::ID]);
         assert_cost(&found[0], 0.5);
+        assert_gain(&found[0], 0.5);
         assert_eq!(
             (&found[0].ranks[..], found[0].place.source.as_deref()),
             (&[1][..], Some("built.c:7"))
@@ -226,6 +234,7 @@ mod tests {
             findings(steps(2, |rank, step| if rank == step / 50 { 20_000 } else { 10_000 }));
         assert_eq!((ids(&found), &found[0].ranks[..]), (vec![super::ID], &[0, 1][..]));
         assert_cost(&found[0], 0.5);
+        assert_gain(&found[0], 0.5);
         assert_eq!(
             found[0].evidence[1],
             "The heaviest is mostly rank 0, rank 1 from iteration 50."
@@ -325,6 +334,16 @@ mod tests {
     fn one_heavy_rank_at_the_end_of_a_ring_is_no_heavy_edge() {
         let found = findings(steps(6, |rank, _| if rank == 0 { 2000 } else { 1000 }).grid(&[6]));
         assert!(!found[0].evidence.join(" ").contains("edges"));
+    }
+
+    #[test]
+    fn each_phase_is_balanced_on_its_own() {
+        let found = findings(pair(|rank, r| {
+            let exchange = |r: rankle_trace::RankBuilder| r.send(1 - rank, 8).recv(1 - rank, 8);
+            let r = exchange(r.compute(ms(5)).at(1));
+            exchange(r.compute(ms([9, 1][rank as usize])).at(2))
+        }));
+        assert_gain(&found[0], 0.4);
     }
 
     #[test]

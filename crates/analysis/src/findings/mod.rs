@@ -1,4 +1,4 @@
-//! What is worth fixing. Each finding is one file with its id, rule, words and tests, and has a
+//! What is worth fixing. Each finding is one file with its id, rule, words, fix and tests, and has a
 //! page of the same name in docs/findings.
 
 mod data_transfer;
@@ -25,6 +25,7 @@ use crate::place;
 use crate::profile::Series;
 use crate::tally::{RankTally, moves_data};
 use crate::units::{percent, ranks_in_words, seconds};
+use crate::whatif::Fix;
 
 /// A loss of less than this part of the run time is not worth anybody's afternoon.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -37,19 +38,22 @@ const MAX_RANKS: usize = 256;
 /// Leaves the id to [`all`].
 type Rule = fn(&Case) -> Option<Finding>;
 
-const RULES: [(&str, Rule); 12] = [
-    (load_imbalance::ID, load_imbalance::find),
-    (slow_node::ID, slow_node::find),
-    (noise::ID, noise::find),
-    (serialisation::ID, serialisation::find),
-    (late_sender::ID, late_sender::find),
-    (late_receiver::ID, late_receiver::find),
-    (small_messages::ID, small_messages::find),
-    (data_transfer::ID, data_transfer::find),
-    (file_io::ID, file_io::find),
-    (openmp_serial::ID, openmp_serial::find),
-    (openmp_imbalance::ID, openmp_imbalance::find),
-    (openmp_overhead::ID, openmp_overhead::find),
+/// What a replay changes to remove a finding's cause.
+type Remedy = fn(&Case, &Finding) -> Fix;
+
+const RULES: [(&str, Rule, Remedy); 12] = [
+    (load_imbalance::ID, load_imbalance::find, load_imbalance::fix),
+    (slow_node::ID, slow_node::find, slow_node::fix),
+    (noise::ID, noise::find, noise::fix),
+    (serialisation::ID, serialisation::find, serialisation::fix),
+    (late_sender::ID, late_sender::find, late_sender::fix),
+    (late_receiver::ID, late_receiver::find, late_receiver::fix),
+    (small_messages::ID, small_messages::find, small_messages::fix),
+    (data_transfer::ID, data_transfer::find, data_transfer::fix),
+    (file_io::ID, file_io::find, file_io::fix),
+    (openmp_serial::ID, openmp_serial::find, openmp_serial::fix),
+    (openmp_imbalance::ID, openmp_imbalance::find, openmp_imbalance::fix),
+    (openmp_overhead::ID, openmp_overhead::find, openmp_overhead::fix),
 ];
 
 /// What the rules judge.
@@ -74,12 +78,15 @@ pub(crate) struct PartLoads<'a> {
 }
 
 /// The costliest first. Without all ranks there are none, since a missing one may be the cause.
-pub(crate) fn all(case: &Case) -> Vec<Finding> {
+pub(crate) fn all(case: &Case) -> Vec<(Finding, Fix)> {
     let rules = RULES.iter().filter(|_| case.figures.efficiency.parallel.is_some());
-    let found = rules.filter_map(|(id, rule)| Some(Finding { id: (*id).into(), ..rule(case)? }));
-    let mut findings: Vec<_> = found.filter(|finding| finding.cost_s >= MIN_COST_S).collect();
-    findings.iter_mut().for_each(|finding| finding.ranks.truncate(MAX_RANKS));
-    findings.sort_by(|a, b| b.cost_s.total_cmp(&a.cost_s));
+    let mut findings = Vec::from_iter(rules.filter_map(|(id, rule, remedy)| {
+        let mut finding = rule(case).filter(|finding| finding.cost_s >= MIN_COST_S)?;
+        let fix = remedy(case, &finding);
+        finding.ranks.truncate(MAX_RANKS);
+        Some((Finding { id: (*id).into(), ..finding }, fix))
+    }));
+    findings.sort_by(|(a, _), (b, _)| b.cost_s.total_cmp(&a.cost_s));
     findings
 }
 
@@ -226,6 +233,11 @@ mod testing {
         assert!((finding.cost_s - cost_s).abs() < 1e-6, "{finding:#?}");
     }
 
+    #[track_caller]
+    pub fn assert_gain(finding: &Finding, gain_s: f64) {
+        assert!((finding.gain_s.unwrap() - gain_s).abs() < 1e-6, "{finding:#?}");
+    }
+
     #[test]
     fn a_balanced_run_gets_none() {
         assert_eq!(findings(steps(8, |rank, step| 10_000 + u64::from(rank * step % 7) * 40)), []);
@@ -235,7 +247,7 @@ mod testing {
     fn each_has_its_page() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/findings");
         let index = std::fs::read_to_string(folder.join("README.md")).unwrap();
-        for (id, _) in super::RULES {
+        for (id, ..) in super::RULES {
             let page = std::fs::read_to_string(folder.join(format!("{id}.md"))).unwrap();
             assert!(
                 page.starts_with(&format!("# {id}\n")) && index.contains(&format!("({id}.md)"))

@@ -7,6 +7,7 @@ use crate::pattern::Episodes;
 use crate::place;
 use crate::profile::Series;
 use crate::units::percent;
+use crate::whatif::{Edit, Fix, Share};
 
 pub(super) const ID: &str = "noise";
 
@@ -53,6 +54,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Edit::Balance(Share::Noise).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::testing::*;
@@ -77,6 +82,7 @@ mod tests {
             findings(steps(2, |rank, step| if (rank, step) == (1, 20) { 600_000 } else { 10_000 }));
         assert_eq!((ids(&found), &found[0].ranks[..]), (vec![super::ID], &[1][..]));
         assert_eq!(found[0].evidence[0], "Most of it lies at iteration 20.");
+        assert_gain(&found[0], 0.295);
     }
 
     fn jittery() -> rankle_trace::TraceBuilder {

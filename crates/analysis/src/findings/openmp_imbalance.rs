@@ -4,6 +4,7 @@ use super::{Case, NOTABLE_SHARE};
 use crate::figures::{Finding, ParallelRegion};
 use crate::place;
 use crate::units::percent;
+use crate::whatif::{Edit, Fix};
 
 pub(super) const ID: &str = "openmp-imbalance";
 
@@ -27,6 +28,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Edit::EvenThreads.into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::ms;
@@ -47,6 +52,7 @@ mod tests {
             (vec![super::ID], Some("built.c:3"))
         );
         assert_cost(&found[0], 0.4);
+        assert_gain(&found[0], 0.4);
         assert!(found[0].evidence[0].contains("Thread 1"));
     }
 }

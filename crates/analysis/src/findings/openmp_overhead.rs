@@ -4,6 +4,7 @@ use super::{COMMON_LOSS_SHARE, Case};
 use crate::figures::{Finding, ParallelRegion};
 use crate::place;
 use crate::units::{count, seconds};
+use crate::whatif::{Edit, Fix};
 
 pub(super) const ID: &str = "openmp-overhead";
 
@@ -29,6 +30,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Edit::FreeThreads.into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::us;
@@ -40,5 +45,6 @@ mod tests {
         let found = findings(pair(|_, r| r.parallel(us(100), &[us(40); 2]).allreduce(8)));
         assert_eq!(ids(&found), [super::ID]);
         assert_cost(&found[0], 0.006);
+        assert_gain(&found[0], 0.006);
     }
 }

@@ -4,6 +4,7 @@ use super::{Case, NOTABLE_SHARE};
 use crate::figures::Finding;
 use crate::place;
 use crate::units::{percent, seconds};
+use crate::whatif::{Edit, Fix};
 
 pub(super) const ID: &str = "openmp-serial";
 
@@ -35,6 +36,11 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+pub(super) fn fix(case: &Case, _: &Finding) -> Fix {
+    let teams = case.figures.openmp.iter().flat_map(|openmp| &openmp.thread_s);
+    Edit::ShareSerial(teams.map(|team| team.len().max(1) as f64).collect()).into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::ms;
@@ -51,5 +57,6 @@ mod tests {
             (vec![super::ID], Some("built.c:3"))
         );
         assert_cost(&found[0], 0.6);
+        assert_gain(&found[0], 0.6);
     }
 }

@@ -1,8 +1,11 @@
 //! Ranks take turns where they could work at once.
 
+use rankle_replay::Scenario;
+
 use super::{COMMON_LOSS_SHARE, Case, wait_in_words, worst_ranks};
 use crate::figures::{Finding, WaitKind};
 use crate::units::{count, seconds};
+use crate::whatif::Fix;
 
 pub(super) const ID: &str = "serialisation";
 
@@ -44,6 +47,17 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+/// The ranks wait for no message, and meet in only one collective.
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario {
+        skips_senders: true,
+        skips_receivers: true,
+        skips_meetings: true,
+        ..Scenario::default()
+    }
+    .into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::ms;
@@ -58,6 +72,7 @@ mod tests {
         }));
         assert_eq!(ids(&found), [super::ID, "late-sender"]);
         assert_cost(&found[0], 1.0);
+        assert_gain(&found[0], 1.0);
         assert_eq!(found[0].place.source.as_deref(), Some("built.c:2"));
     }
 }

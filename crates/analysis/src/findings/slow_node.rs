@@ -6,6 +6,7 @@ use super::losses::excess_s;
 use super::{Case, NOTABLE_SHARE, worst_ranks};
 use crate::figures::Finding;
 use crate::units::{percent, ranks_in_words};
+use crate::whatif::{Edit, Fix};
 use crate::{to_s, trust};
 
 pub(super) const ID: &str = "slow-node";
@@ -115,6 +116,15 @@ fn slow_hosts(case: &Case, useful_s: &[f64], heavy: &[u32]) -> Option<Finding> {
     })
 }
 
+/// The slow ranks get as fast as the others.
+pub(super) fn fix(case: &Case, finding: &Finding) -> Fix {
+    let useful_s = case.useful_s();
+    let [slow_s, others_s] = means((0..).zip(useful_s.iter().copied()), &finding.ranks);
+    let mut factors = vec![1.0; useful_s.len()];
+    finding.ranks.iter().for_each(|&rank| factors[rank as usize] = others_s / slow_s);
+    Edit::Scale(factors).into()
+}
+
 #[cfg(test)]
 mod tests {
     use rankle_trace::{TraceBuilder, ms, us};
@@ -137,6 +147,7 @@ mod tests {
             findings(cluster(|rank| if rank / 2 == 1 { [3000, 1500] } else { [2000, 1000] }));
         assert_eq!((ids(&found), &found[0].ranks[..]), (vec![super::ID], &[2, 3][..]));
         assert!(found[0].headline.starts_with("Host b seems slow: ranks there take 50.0% longer"));
+        assert_gain(&found[0], 0.075);
     }
 
     #[test]

@@ -1,8 +1,11 @@
 //! The time in MPI goes to the number of messages, and not to their size.
 
+use rankle_replay::Scenario;
+
 use super::{COMMON_LOSS_SHARE, Case, data_transfer};
 use crate::figures::Finding;
 use crate::units::{bytes, count, percent};
+use crate::whatif::Fix;
 
 pub(super) const ID: &str = "small-messages";
 
@@ -38,6 +41,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
             .into(),
         ..Finding::default()
     })
+}
+
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Scenario { frees_small_messages: true, ..Scenario::default() }.into()
 }
 
 #[cfg(test)]

@@ -25,16 +25,35 @@ pub(crate) struct Survey {
     pub ranks: Vec<RankSurvey>,
     /// By code, over all ranks: the computation that leads up to a call, or the time in a region.
     pub weights_ns: Vec<u64>,
+    /// By code.
+    pub calls: Vec<Callers>,
+}
+
+/// How many ranks make a call, and their time in it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Callers {
+    pub ranks: u64,
+    pub time_ns: u64,
+    last: Option<Rank>,
 }
 
 impl Survey {
     pub fn of(subject: Subject, progress: impl FnMut(f64)) -> Self {
-        let new = || Self { ranks: Vec::new(), weights_ns: vec![0; subject.codes.all.len()] };
+        let codes = subject.codes.all.len();
+        let new = || Self {
+            ranks: Vec::new(),
+            weights_ns: vec![0; codes],
+            calls: vec![Callers::default(); codes],
+        };
         let parts =
             for_each_rank(&subject.ranks(), progress, new, |it, rank| it.add(subject, rank));
         let mut survey = new();
         for part in parts {
             survey.ranks.extend(part.ranks);
+            for (sum, part) in survey.calls.iter_mut().zip(part.calls) {
+                sum.ranks += part.ranks;
+                add(&mut sum.time_ns, part.time_ns);
+            }
             survey.weights_ns.iter_mut().zip(part.weights_ns).for_each(|(sum, ns)| add(sum, ns));
         }
         survey.ranks.sort_by_key(|rank| rank.rank);
@@ -49,6 +68,9 @@ impl Survey {
             if !matches!(step.meaning.role, Role::Mark(_) | Role::Idle) {
                 add(&mut self.weights_ns[step.meaning.code.index()], useful_ns - useful_at_call_ns);
                 useful_at_call_ns = useful_ns;
+                let callers = &mut self.calls[step.meaning.code.index()];
+                callers.ranks += u64::from(callers.last.replace(rank) != Some(rank));
+                add(&mut callers.time_ns, step.call.busy_ns);
             }
             recurrences.observe(step);
             marks.observe(step);

@@ -95,7 +95,7 @@ fn explain(error: BadRuns) -> anyhow::Error {
 }
 
 /// The runs of one side. A path that exists is never split at its commas.
-fn folders(side: &Path) -> Result<Vec<PathBuf>> {
+pub fn folders(side: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = vec![side];
     if !side.exists() {
         let parts = side.as_os_str().as_bytes().split(|&byte| byte == b',');

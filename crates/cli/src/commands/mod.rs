@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 pub mod bench;
+pub mod calibrate;
 pub mod checkpoint;
 pub mod completions;
 pub mod demo;
@@ -8,5 +9,7 @@ pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod flags;
+pub mod predict;
 pub mod record;
 pub mod report;
+pub mod scale;

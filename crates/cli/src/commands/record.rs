@@ -25,6 +25,10 @@ pub struct Record {
     /// Replace a run that is already there
     #[arg(long)]
     force: bool,
+    /// Also measure when message buffers are written and read, for `predict --overlap measured`.
+    /// It protects their pages now and then, so use it for a short run
+    #[arg(long)]
+    buffers: bool,
     /// The command, with its launcher and arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -34,6 +38,7 @@ impl Record {
     pub fn run(mut self) -> Result<ExitCode> {
         let program = self.command.remove(0);
         let mut job = Job::new(program.clone(), self.command);
+        job.watches_buffers = self.buffers;
         let folder = match set_up(&mut job, self.output.as_deref(), self.force) {
             Err(_) if !job.speaks() => {
                 // The launcher ends all ranks once one exits, maybe before the first has said why.

@@ -24,6 +24,9 @@ pub struct Report {
     /// Give only the totals, sooner: no iterations, waits, threads, findings or page
     #[arg(long, conflicts_with = "html")]
     totals: bool,
+    /// Leave the replay out, which is quicker: no gains, serialisation, transfer or curves
+    #[arg(long)]
+    no_replay: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -33,7 +36,11 @@ impl Report {
         if let Some(path) = &self.html {
             reading::spare_the_trace(&self.trace, path)?;
         }
-        let read = if self.totals { Reading::total_figures } else { Reading::figures };
+        let read = match (self.totals, self.no_replay) {
+            (true, _) => Reading::total_figures,
+            (_, true) => Reading::figures_without_replay,
+            _ => Reading::figures,
+        };
         let figures = read(self.reading, &self.trace, self.window)?;
         if let Some(path) = &self.html {
             reading::write_page(&figures, path)?;
@@ -41,7 +48,11 @@ impl Report {
         if let Some(folder) = rankle_open::run_folder(&self.trace) {
             // A run that was recorded inside its launcher, or is still going, has no final page yet.
             let own_page = folder.page_path();
-            if self.window == WindowChoice::Mpi && !self.totals && folder.page_is_stale() {
+            if self.window == WindowChoice::Mpi
+                && !self.totals
+                && !self.no_replay
+                && folder.page_is_stale()
+            {
                 match reading::write_page(&figures, &own_page) {
                     Ok(()) => messages::note(&format!("the report page is {}", own_page.display())),
                     Err(error) => messages::warning(&format!("{error:#}. Use --html FILE.")),

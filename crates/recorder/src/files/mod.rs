@@ -100,6 +100,22 @@ unsafe fn descriptor_in(word: usize, handle: Handle) -> c_int {
     }
 }
 
+/// What a call may hand to the kernel.
+#[cold]
+fn memory_of(function: usize, words: &[usize; 5]) -> Range<usize> {
+    let (start, size_bytes) = match FUNCTIONS[function] {
+        (_, name, _, Operation::Read | Operation::Write, _) if name.contains('v') => {
+            (0, usize::MAX)
+        }
+        (.., Operation::Read | Operation::Write, Handle::Descriptor(_)) => (words[1], words[2]),
+        (.., Operation::Read | Operation::Write, Handle::Stream(at)) => {
+            (words[0], words[at - 2].saturating_mul(words[at - 1]))
+        }
+        _ => (0, 0),
+    };
+    start..start.saturating_add(size_bytes)
+}
+
 /// Makes a file call for the program, and records it if it is about a regular file.
 ///
 /// # Safety
@@ -120,7 +136,13 @@ pub unsafe fn file_call(function: usize, words: &Words, caller: &Caller) -> usiz
     };
     // SAFETY: The caller vouches for the words.
     let call = || unsafe { next(words[0], words[1], words[2], words[3], words[4]) };
-    let Some(recording) = recording::active().filter(|it| it.records_files) else { return call() };
+    let Some(recording) = recording::active() else { return call() };
+    if recording.watches_buffers {
+        crate::buffers::spoil(memory_of(function, &words));
+    }
+    if !recording.records_files {
+        return call();
+    }
     let (Handle::Descriptor(at) | Handle::Stream(at)) = handle;
     let site = Site { function, caller, recording };
 

@@ -59,8 +59,14 @@ export function chart(name, title, draw, ...controls) {
       download(`${name}.${format}`, await file);
     });
   const save = html("span", { class: "save" }, saver("svg", asSvg), saver("png", asPng));
-  const caption = html("figcaption", {}, html("h3", {}, title), controls, save);
-  return { element: html("figure", { "data-chart": name }, caption, plot), plot, redraw };
+  const heading = html("h3", {}, title);
+  /** @param {string} text */
+  function retitle(text) {
+    heading.textContent = title = text;
+    redraw();
+  }
+  const caption = html("figcaption", {}, heading, controls, save);
+  return { element: html("figure", { "data-chart": name }, caption, plot), plot, redraw, retitle };
 }
 
 /** Draws the charts that are new on the page, or whose widths have changed. */

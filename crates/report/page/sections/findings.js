@@ -29,16 +29,17 @@ export function finding(it, run_s) {
         : null,
     ],
     ["Advice", it.advice],
-    ["A fix wins", it.gain_s === null ? null : seconds(it.gain_s)],
   ];
   const rows = facts.flatMap(([name, fact]) =>
     fact === null ? [] : [html("dt", {}, name), html("dd", {}, fact)],
   );
-  const share = run_s ? `${percent(it.cost_s / run_s)} of the run` : null;
+  const [lead, time_s] = it.gain_s === null ? ["costs", it.cost_s] : ["a fix wins", it.gain_s];
+  const share = run_s ? `${percent(time_s / run_s)} of the run` : null;
+  const figure = [html("span", {}, lead), html("b", {}, seconds(time_s)), share];
   return html(
     "article",
     { class: "finding" },
-    html("p", { class: "cost" }, html("b", {}, seconds(it.cost_s)), share, html("code", {}, it.id)),
+    html("p", { class: "cost" }, figure, html("code", {}, it.id)),
     html(
       "div",
       {},

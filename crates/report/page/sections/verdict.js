@@ -1,6 +1,6 @@
 // What ran, and what matters most about it.
 
-import { html, tiles } from "../dom.js";
+import { html, remark, tiles } from "../dom.js";
 import { baseName, counted, percent, seconds, UNKNOWN } from "../units.js";
 import { finding } from "./findings.js";
 
@@ -41,8 +41,6 @@ export function verdict({ figures }) {
   const product = figures.openmp
     ? `${percent(efficiency.mpi)} MPI\n× ${percent(efficiency.openmp)} OpenMP`
     : `${percent(efficiency.load_balance)} load balance\n× ${percent(efficiency.communication)} communication`;
-  /** @type {(kind: string, label: string, text: string) => HTMLElement} */
-  const remark = (kind, label, text) => html("p", { class: kind }, html("strong", {}, label), text);
   return html(
     "section",
     { id: "verdict", "aria-label": "Verdict" },

@@ -18,7 +18,23 @@ pub(super) fn verdict(screen: &mut Screen, figures: &Figures, limit: usize, expl
             screen.hanging(BOLD, "• ", sentence, MAX_SENTENCE_LINES);
             continue;
         };
-        screen.hanging(BOLD, &format!("• {}: ", finding.id), sentence, MAX_SENTENCE_LINES);
+        match finding.gain_s {
+            Some(gain_s) => {
+                let share = percent(gain_s / figures.window.duration_s);
+                screen.line(
+                    BOLD,
+                    &format!(
+                        "• {}: a fix wins {} ({share} of the run)",
+                        finding.id,
+                        seconds(gain_s)
+                    ),
+                );
+                screen.hanging(PLAIN, "    ", sentence, MAX_SENTENCE_LINES);
+            }
+            None => {
+                screen.hanging(BOLD, &format!("• {}: ", finding.id), sentence, MAX_SENTENCE_LINES)
+            }
+        }
         if number < explained {
             let has_place = finding.place != Default::default();
             let place = has_place.then(|| names::place(&finding.place, MAX_PLACE_COLUMNS));

@@ -5,13 +5,17 @@ mod diff;
 mod messages;
 mod mpi_time;
 mod overview;
+mod prediction;
 mod profile;
+mod scaling;
 mod screen;
 
 use rankle_analysis::figures::Figures;
 
 use crate::last_calls;
 pub use diff::diff_terminal;
+pub use prediction::prediction_terminal;
+pub use scaling::scaling_terminal;
 use screen::Screen;
 
 const MAX_LINES: usize = 40;
@@ -55,6 +59,7 @@ pub fn terminal(figures: &Figures, width: usize) -> String {
         overview::unfinished(&mut screen, figures, &stops, detail.stops);
         causes::verdict(&mut screen, figures, detail.sentences, detail.explained);
         overview::efficiency(&mut screen, figures);
+        prediction::tolerance(&mut screen, figures.curves.as_ref());
         causes::iterations(&mut screen, figures);
         causes::waits(&mut screen, figures);
         let is_imported = figures.run.imported.is_some();
@@ -77,7 +82,7 @@ pub fn terminal(figures: &Figures, width: usize) -> String {
         messages::io(&mut screen, "File I/O", &figures.file_io.total);
         profile::others(&mut screen, figures);
         overview::trust(&mut screen, figures);
-        overview::remarks(&mut screen, figures, detail.warnings);
+        overview::remarks(&mut screen, [&figures.warnings, &figures.notes], detail.warnings);
         text = screen.finish();
         if text.lines().count() <= MAX_LINES {
             break;

@@ -94,6 +94,11 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
         let Some(balance) = efficiency.load_balance else { return };
         product = vec![format!("load balance {}", percent(balance))];
     }
+    if let Some((serialisation, transfer)) = efficiency.serialisation.zip(efficiency.transfer) {
+        let split =
+            format!("(serialisation {} × transfer {})", percent(serialisation), percent(transfer));
+        product.insert(3, split);
+    }
     screen.field("Efficiency", &product, " ");
     super::causes::threads(screen, figures);
 
@@ -123,11 +128,9 @@ pub(super) fn trust(screen: &mut Screen, figures: &Figures) {
 }
 
 /// The warnings, and then the notes on what could not be computed.
-pub(super) fn remarks(screen: &mut Screen, figures: &Figures, limit: usize) {
+pub(super) fn remarks(screen: &mut Screen, [warnings, notes]: [&[String]; 2], limit: usize) {
     screen.gap();
-    for (style, lead, remarks) in
-        [(CAUTION, "warning: ", &figures.warnings), (BOLD, "note: ", &figures.notes)]
-    {
+    for (style, lead, remarks) in [(CAUTION, "warning: ", warnings), (BOLD, "note: ", notes)] {
         for remark in remarks.iter().take(limit) {
             screen.hanging(style, lead, remark, MAX_SENTENCE_LINES);
         }

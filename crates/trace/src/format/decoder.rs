@@ -47,6 +47,37 @@ impl<A> Decoder<A> {
         Self { payload, position: 0, signatures: Vec::new(), last_end_ticks: 0, last_request: 0 }
     }
 
+    /// Takes the calls of a block from the byte `from`, up to which it has read that block, and
+    /// keeps about `held_bytes` of them. Gives where they end, if more follow.
+    pub(crate) fn go_on_with(
+        &mut self,
+        block: Vec<u8>,
+        from: usize,
+        held_bytes: usize,
+    ) -> Option<usize> {
+        if from == 0 && block.len() <= held_bytes {
+            (self.payload, self.position) = (block, 0);
+            return None;
+        }
+        let signatures =
+            self.signatures.iter().map(|(flags, _, it)| (*flags, 0, it.as_ref().map(drop)));
+        let (signatures, position) = (signatures.collect(), from.min(block.len()));
+        let mut scout = Decoder {
+            signatures,
+            position,
+            last_end_ticks: self.last_end_ticks,
+            ..Decoder::new(block)
+        };
+        while scout.position - position < held_bytes {
+            if !matches!(scout.next_as(|_, action| (0, action.map(drop)), |_, _| {}), Ok(Some(_))) {
+                scout.position = scout.payload.len();
+                break;
+            }
+        }
+        (self.payload, self.position) = (scout.payload[position..scout.position].to_vec(), 0);
+        Some(scout.position).filter(|&end| end < scout.payload.len())
+    }
+
     /// As [`Decoder::next`]. `translate` gets the site and action of each new signature, and
     /// `on_action` what that gave, with the request's number or 0.
     #[inline(always)]

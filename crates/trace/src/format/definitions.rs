@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, SiteKind, Source};
+use crate::{Address, Origin, SiteKind, Source};
 
 /// One line of the definitions stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,15 @@ pub enum Definition {
         /// A sentence.
         text: String,
     },
+    /// When the parts of one message's buffer were used.
+    BufferUse(BufferUseDefinition),
+    /// The run's times were not measured. One rank says so for all.
+    Prediction {
+        /// How they came about, as a sentence.
+        text: String,
+    },
+    /// The run was predicted from another tool's trace. One rank says so for all.
+    Origin(Origin),
     /// The last line, once `MPI_Finalize` has returned.
     Finished {
         /// When `MPI_Finalize` was entered.
@@ -88,6 +97,23 @@ pub struct ProcessDefinition {
     pub tail_is_copied: bool,
     /// When `MPI_Init` was entered.
     pub first_ticks: u64,
+}
+
+/// A [`BufferUse`](crate::BufferUse) in its process's own terms.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BufferUseDefinition {
+    /// Whether the process sent the message.
+    pub is_sent: bool,
+    /// The site of the call that sent it, or that completed its receive.
+    pub site: u32,
+    /// The process's number for the communicator.
+    pub comm: u32,
+    /// The other side's rank there.
+    pub peer: i32,
+    /// The message's tag.
+    pub tag: i32,
+    /// By chunk, the computation between its use and that call.
+    pub slack_ticks: Vec<u64>,
 }
 
 /// A sign of life. It also ties the process's ticks to nanoseconds.

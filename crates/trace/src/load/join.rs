@@ -9,11 +9,11 @@ use super::process::{RawEnding, RawProcess, ThreadEnd};
 use crate::clocks::Clock;
 use crate::format::MAX_RANKS;
 use crate::format::calls::{NO_PEER, NO_TAG, RawAction};
-use crate::format::definitions::{CommDefinition, Definition};
+use crate::format::definitions::{BufferUseDefinition, CommDefinition, Definition};
 use crate::trace::Streams;
 use crate::{
-    ActionKind, CommId, Communicator, Ending, LastCall, Peer, Process, Rank, Site, SiteId, Trace,
-    describe_ranks,
+    ActionKind, BufferUse, CommId, Communicator, Ending, LastCall, Origin, Peer, Process, Rank,
+    Site, SiteId, Trace, describe_ranks,
 };
 
 /// A process whose definitions have been entered, and so are not held any more.
@@ -21,6 +21,7 @@ struct Entry {
     raw: RawProcess,
     streams: Streams,
     unseen_libraries: Vec<String>,
+    buffer_uses: Vec<BufferUseDefinition>,
     comm_by_handle: FxHashMap<u64, u32>,
 }
 
@@ -85,6 +86,7 @@ impl Joiner {
             raw,
             streams: Streams::default(),
             unseen_libraries: Vec::new(),
+            buffer_uses: Vec::new(),
             comm_by_handle: FxHashMap::default(),
         };
         for comm in std::mem::take(&mut entry.raw.comms) {
@@ -102,6 +104,11 @@ impl Joiner {
                 Definition::Grid { comm, sides } => self.set_grid(&entry, comm, sides),
                 Definition::UnseenLibrary { name } => entry.unseen_libraries.push(name),
                 Definition::Warning { text } => self.note(&entry.raw, &text),
+                Definition::BufferUse(sample) => entry.buffer_uses.push(sample),
+                Definition::Prediction { text } => self.trace.prediction = Some(text),
+                Definition::Origin(origin) => {
+                    self.trace.origin = Some(Origin { duration_ns: 0, ..origin })
+                }
                 _ => {}
             }
         }
@@ -191,10 +198,20 @@ impl Joiner {
         let identity = entry.raw.identity;
         let latest = entry.raw.progress.last();
         let first_ns = clock.ns(identity.first_ticks);
-        let overhead_ns = latest.map(|now| {
-            let later_ticks = identity.first_ticks.saturating_add(now.overhead_ticks);
-            clock.ns(later_ticks).saturating_sub(first_ns)
+        let mut length_ns =
+            |ticks| clock.ns(identity.first_ticks.saturating_add(ticks)).saturating_sub(first_ns);
+        let overhead_ns = latest.map(|now| length_ns(now.overhead_ticks));
+        let buffer_uses = entry.buffer_uses.into_iter().map(|it| {
+            let kind = if it.is_sent { ActionKind::Send } else { ActionKind::Receive };
+            let raw =
+                RawAction { comm: it.comm, peer: it.peer, tag: it.tag, ..RawAction::new(kind) };
+            BufferUse {
+                site: entry.streams.site(it.site),
+                action: entry.streams.translate(raw, &self.trace.communicators),
+                slack_ns: it.slack_ticks.into_iter().map(&mut length_ns).collect(),
+            }
         });
+        let buffer_uses = buffer_uses.collect();
         let rank = entry.raw.rank as usize;
         let work_end_ns = clock.ns(work_end_ticks.max(entry.raw.init_end_ticks));
         self.trace.processes[rank] = Some(Process {
@@ -212,6 +229,7 @@ impl Joiner {
             last_ns: work_end_ns,
             ending,
             threads: Vec::new(),
+            buffer_uses,
         });
         entry.streams.threads = entry.raw.threads;
         self.trace.streams[rank] = entry.streams;

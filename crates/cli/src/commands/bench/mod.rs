@@ -35,7 +35,7 @@ struct Results {
 }
 
 /// Only the first rank has a voice.
-struct Speaker(Option<Progress>);
+pub struct Speaker(pub Option<Progress>);
 
 impl Observer for Speaker {
     fn note(&mut self, text: &str) {

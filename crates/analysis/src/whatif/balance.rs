@@ -1,0 +1,281 @@
+//! Shares the computation out evenly.
+//!
+//! A *cell* is one phase of one iteration, or of the time before or after the loop. A phase runs
+//! from one call in which all ranks wait to the next. Each cell is balanced on its own, so work
+//! moves between ranks and never between phases.
+
+use rankle_trace::{Rank, part_within};
+
+use super::edits::Faster;
+use crate::codes::{CodeId, Role};
+use crate::loops::{Cutter, MainLoop, Survey};
+use crate::steps::Subject;
+use crate::workers::for_each_rank;
+
+const MAX_PHASES: usize = 8;
+/// With more, iterations are grouped.
+const MAX_CELLS: u64 = 1 << 23;
+/// What lasts is a rank's median excess in a stretch of iterations.
+const MAX_STRETCHES: usize = 40;
+const MIN_STRETCH_SLOTS: usize = 9;
+/// A load is scaled up at most so many times. Beyond that, the work is added to each burst alike.
+const MAX_FACTOR: f64 = 20.0;
+
+/// Which part of an imbalance is removed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Share {
+    All,
+    Lasting,
+    Noise,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    load_ns: f32,
+    bursts: u32,
+}
+
+#[derive(Clone, Default)]
+struct RankCells {
+    /// When each slot but the first begins.
+    starts_ns: Vec<u64>,
+    cells: Vec<Cell>,
+    /// By stretch and phase.
+    lasting_ns: Vec<f32>,
+}
+
+/// Where a rank is.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    slot: usize,
+    phase: usize,
+    reached_ns: u64,
+}
+
+pub(super) struct Balance {
+    /// By code, the phase that it begins, or 0.
+    phase_after: Vec<u8>,
+    phases: usize,
+    /// With one before the loop and one after it.
+    slots: usize,
+    group_size: u64,
+    stretches: usize,
+    ranks: Vec<RankCells>,
+    /// By cell, over the ranks that pass through it.
+    means_ns: Vec<f64>,
+    /// By slot, whether all its imbalance counts as lasting.
+    lasts: Vec<bool>,
+}
+
+/// The calls in which every rank waits, the costliest first.
+pub(super) fn common_waits(subject: Subject, survey: &Survey) -> Vec<CodeId> {
+    let waits = |code: &CodeId| match subject.codes.role(*code) {
+        Role::Collective(_) | Role::Completion => true,
+        _ => ["MPI_Recv", "MPI_Sendrecv"]
+            .iter()
+            .any(|it| subject.codes.all[code.index()].call.starts_with(it)),
+    };
+    let is_common = |code: &CodeId| survey.calls[code.index()].ranks == survey.ranks.len() as u64;
+    let mut codes = Vec::from_iter(subject.codes.ids().filter(waits).filter(is_common));
+    codes.sort_by_key(|code| std::cmp::Reverse(survey.calls[code.index()].time_ns));
+    codes
+}
+
+impl Balance {
+    /// `min_group_size` is the least number of iterations that are balanced together.
+    pub fn new(
+        subject: Subject,
+        (survey, main_loop): (&Survey, Option<&MainLoop>),
+        min_group_size: u64,
+        faster: &[Faster],
+    ) -> Self {
+        let mut phase_after = vec![0; subject.codes.all.len()];
+        let separators = common_waits(subject, survey).into_iter().zip(1..MAX_PHASES as u8);
+        let phases = 1 + separators.map(|(code, phase)| phase_after[code.index()] = phase).count();
+        let iterations = main_loop.map_or(0, |it| it.shown.end - it.shown.start);
+        let max_groups = (MAX_CELLS / (survey.ranks.len() * phases) as u64).max(1);
+        let group_size = iterations.div_ceil(max_groups).max(min_group_size);
+        let groups = iterations.div_ceil(group_size) as usize;
+        let mut balance = Self {
+            phase_after,
+            phases,
+            slots: groups + 2,
+            group_size,
+            stretches: (groups / MIN_STRETCH_SLOTS).clamp(1, MAX_STRETCHES),
+            ranks: vec![RankCells::default(); subject.trace.processes().len()],
+            means_ns: Vec::new(),
+            lasts: Vec::from_iter((0..groups + 2).map(|slot| slot == 0 || slot > groups)),
+        };
+        // A rank on which the loop does not show is cut where another's iterations begin.
+        let has_rule = |rank: &Rank| main_loop.is_some_and(|it| it.rules[rank.index()].is_some());
+        let (ruled, others): (Vec<_>, Vec<_>) = subject.ranks().into_iter().partition(has_rule);
+        let mut starts_ns = Vec::new();
+        for ranks in [ruled, others] {
+            let read = |all: &mut Vec<_>, rank| {
+                all.push((rank, balance.read(subject, rank, main_loop, &starts_ns, faster)))
+            };
+            for (rank, cells) in for_each_rank(&ranks, |_| {}, Vec::new, read).into_iter().flatten()
+            {
+                balance.ranks[rank.index()] = cells;
+            }
+            starts_ns =
+                ranks.first().map_or(Vec::new(), |it| balance.ranks[it.index()].starts_ns.clone());
+        }
+        balance.find_means();
+        balance
+    }
+
+    fn read(
+        &self,
+        subject: Subject,
+        rank: Rank,
+        main_loop: Option<&MainLoop>,
+        starts_ns: &[u64],
+        faster: &[Faster],
+    ) -> RankCells {
+        let (span, work) =
+            (&subject.spans.by_rank[rank.index()], subject.spans.work(subject.trace, rank));
+        let rule = main_loop.and_then(|it| Some((it, it.rules[rank.index()].as_ref()?)));
+        let mut cutter = rule.map(|(it, rule)| (it, Cutter::new(rule, it.count, work.start)));
+        let cells = vec![Cell::default(); self.slots * self.phases];
+        let mut own = RankCells { starts_ns: starts_ns.to_vec(), cells, lasting_ns: Vec::new() };
+        let mut at = Position { reached_ns: work.start, ..Position::default() };
+        let (mut depths, mut iteration) = (vec![0; faster.len()], 0);
+        let mut add = |own: &mut RankCells, code, end_ns, load_ns: f64| {
+            let cell = self.pass(&mut at, &own.starts_ns, code, end_ns);
+            own.cells[cell].load_ns += load_ns as f32;
+            own.cells[cell].bursts = own.cells[cell].bursts.saturating_add(1);
+        };
+        let mut reached_ns = work.start;
+        subject.walk(rank, |step| {
+            if let Some((main_loop, cutter)) = &mut cutter
+                && let Some(cut) = cutter.observe(step)
+            {
+                let ends_loop = iteration + 1 >= main_loop.shown.end;
+                iteration = cut.next.unwrap_or(if ends_loop { u64::MAX - 1 } else { iteration });
+                let slot = match iteration.checked_sub(main_loop.shown.start) {
+                    Some(_) if iteration >= main_loop.shown.end => self.slots - 1,
+                    shown => shown.map_or(0, |it| 1 + (it / self.group_size) as usize),
+                };
+                let start_ns = if cut.trails { step.call.start_ns } else { step.from_ns };
+                own.starts_ns.resize(slot.max(own.starts_ns.len()), start_ns);
+            }
+            let load_ns = part_within(step.burst_ns, &step.burst_time(), span) as f64;
+            let factors = faster
+                .iter()
+                .zip(&mut depths)
+                .map(|(it, depth)| it.pass(depth, Some(step.meaning)));
+            add(
+                &mut own,
+                Some(step.meaning.code),
+                step.call.end_ns,
+                load_ns * factors.product::<f64>(),
+            );
+            reached_ns = reached_ns.max(step.call.end_ns);
+        });
+        let last = reached_ns..work.end.max(reached_ns);
+        if !last.is_empty() {
+            add(&mut own, None, last.end, part_within(last.end - last.start, &last, span) as f64);
+        }
+        own
+    }
+
+    /// Gives the cell of the burst before a call, and moves past that call.
+    #[inline]
+    fn pass(
+        &self,
+        at: &mut Position,
+        starts_ns: &[u64],
+        code: Option<CodeId>,
+        end_ns: u64,
+    ) -> usize {
+        while starts_ns.get(at.slot).is_some_and(|&start_ns| start_ns <= at.reached_ns) {
+            at.slot += 1;
+        }
+        let cell = at.slot * self.phases + at.phase;
+        if let Some(phase @ 1..) = code.map(|code| self.phase_after[code.index()]) {
+            at.phase = phase.into();
+        }
+        at.reached_ns = at.reached_ns.max(end_ns);
+        cell
+    }
+
+    fn find_means(&mut self) {
+        let mut sums = vec![(0.0, 0.0_f64); self.slots * self.phases];
+        for rank in &self.ranks {
+            for ((sum_ns, ranks), cell) in sums.iter_mut().zip(&rank.cells) {
+                *sum_ns += f64::from(cell.load_ns);
+                *ranks += f64::from(cell.bursts > 0);
+            }
+        }
+        self.means_ns = sums.into_iter().map(|(sum_ns, ranks)| sum_ns / ranks.max(1.0)).collect();
+    }
+
+    fn stretch_of(&self, slot: usize) -> usize {
+        (slot - 1) * self.stretches / (self.slots - 2)
+    }
+
+    /// Tells the lasting imbalance from noise. All of it lasts in the iterations that `lasts` names.
+    pub fn find_lasting(&mut self, lasts: impl Fn(u64) -> bool) {
+        let in_loop = Vec::from_iter(1..self.slots - 1);
+        in_loop
+            .iter()
+            .for_each(|&slot| self.lasts[slot] = lasts((slot as u64 - 1) * self.group_size));
+        let stretches =
+            Vec::from_iter(in_loop.chunk_by(|&a, &b| self.stretch_of(a) == self.stretch_of(b)));
+        let mut excesses_ns = Vec::new();
+        for (slots, phase) in
+            stretches.iter().flat_map(|it| (0..self.phases).map(move |phase| (it, phase)))
+        {
+            let median_ns = |rank: &RankCells| {
+                let cells = slots.iter().map(|slot| slot * self.phases + phase);
+                let passed = cells.filter(|&at| rank.cells.get(at).is_some_and(|it| it.bursts > 0));
+                excesses_ns.clear();
+                excesses_ns
+                    .extend(passed.map(|at| rank.cells[at].load_ns - self.means_ns[at] as f32));
+                let middle = excesses_ns.len().checked_sub(1)? / 2;
+                Some(*excesses_ns.select_nth_unstable_by(middle, f32::total_cmp).1)
+            };
+            let medians_ns = Vec::from_iter(self.ranks.iter().map(median_ns));
+            // The medians need not add up to 0, and work must not vanish.
+            let known = medians_ns.iter().flatten();
+            let mean_ns = known.clone().sum::<f32>() / known.count().max(1) as f32;
+            for (rank, median_ns) in self.ranks.iter_mut().zip(medians_ns) {
+                rank.lasting_ns.push(median_ns.map_or(0.0, |it| it - mean_ns));
+            }
+        }
+    }
+
+    /// As [`Self::pass`], in a replay.
+    #[inline]
+    pub fn cell_of(
+        &self,
+        rank: Rank,
+        at: &mut Position,
+        code: Option<CodeId>,
+        end_ns: u64,
+    ) -> usize {
+        self.pass(at, &self.ranks[rank.index()].starts_ns, code, end_ns)
+    }
+
+    /// The new length of a burst in a cell.
+    #[inline]
+    pub fn burst_ns(&self, rank: Rank, cell: usize, share: Share, work_ns: f64) -> f64 {
+        let own = &self.ranks[rank.index()];
+        let Cell { load_ns, bursts: bursts @ 1.. } = own.cells[cell] else { return work_ns };
+        let (load_ns, mean_ns) = (f64::from(load_ns), self.means_ns[cell]);
+        let lasting_ns = || match cell / self.phases {
+            slot if self.lasts[slot] => load_ns - mean_ns,
+            slot => own.lasting_ns[self.stretch_of(slot) * self.phases + cell % self.phases].into(),
+        };
+        let target_ns = match share {
+            Share::All => mean_ns,
+            Share::Lasting => (load_ns - lasting_ns()).max(0.0),
+            Share::Noise => (mean_ns + lasting_ns()).max(0.0),
+        };
+        match target_ns < MAX_FACTOR * load_ns {
+            true => work_ns * target_ns / load_ns,
+            false => work_ns + (target_ns - load_ns) / f64::from(bursts),
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Machines as levels of links, where ranks sit on them, and the schedules of collectives.
+//!
+//! All of it is plain data. Nothing here reads a trace or calls MPI.
+
+mod file;
+mod machine;
+mod placement;
+mod presets;
+pub mod quantity;
+pub mod schedule;
+
+pub use file::{BadMachine, MAX_FILE_BYTES};
+pub use machine::{Level, Machine, Progress};
+pub use placement::{Order, Placement, Wish};
+pub use presets::PRESETS;
