@@ -92,20 +92,20 @@ def on_this_machine(bench: Bench) -> list[Row]:
 def rebalancing(bench: Bench) -> list[Row]:
     """Gains are shares of the run, since the machine's speed drifts between runs."""
     quake: Words = [*LOCAL, bench.rankle, "bench", "quake"]
-    found, even, real, waits = [], [], [], []
+    found, even, real, made = [], [], [], []
     for _ in range(3 * bench.repeats):
         before_s = record(bench, "run", quake)
         after_s = record(bench, "after", [*quake, "--rebalance"])
-        before, after = ask(bench, "report", "run"), ask(bench, "report", "after")
-        gains = [it["gain_s"] for it in before["findings"] if it["id"] == "load-imbalance"]
+        findings = ask(bench, "report", "run")["findings"]
+        gains = [it["gain_s"] for it in findings if it["id"] == "load-imbalance"]
         found.append(100 * sum(gains) / before_s)
         even.append(100 * (1 - predict(bench, "run", "--balance") / before_s))
         real.append(100 * (1 - after_s / before_s))
-        waits.append(100 * (1 - before["efficiency"]["parallel"] / after["efficiency"]["parallel"]))
+        made.append(even[-1] - 100 * (after_s - predict(bench, "after", "--balance")) / before_s)
     return [
         *compare("rebalancing quake, the finding's gain", "% of run", found, real, 15),
         *compare("rebalancing quake, --balance", "% of run", even, real, 15),
-        *compare("rebalancing quake, the finding's, at equal work", "% of run", found, waits, None),
+        *compare("rebalancing quake, less what is left", "% of run", made, real, None),
     ]
 
 

@@ -52,7 +52,8 @@ fn every_kind_of_call_is_replayed_with_its_partners() {
 fn a_run_that_was_killed_is_replayed_up_to_there() {
     let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
     lab.record(mpi.launch(2, argv![lab.planted(mpi), "killed", 20]));
-    let prediction = ask(&lab, ["predict", "run", "--machine", "satellite"]);
+    let prediction = ask(&lab, ["predict", "run", "--machine", "satellite", "-o", "predicted"]);
+    lab.report("predicted").assert_incomplete();
     assert_contains(
         &prediction.get("warnings").to_string(),
         "rank 1 stops after MPI_Allreduce at planted.c",
@@ -171,6 +172,9 @@ fn epoch_gives_the_published_figures_and_its_largest_run_from_the_others() {
             );
         }
     }
+    let sizeless = PathBuf::from(&corpus).join("paje/akypuera-mandelbrot-64");
+    let refusal = lab.run(argv![RANKLE, "predict", sizeless, "--bandwidth", "1GB/s"]).exits(2);
+    assert_contains(&refusal.stderr, "no message sizes");
     let scaling =
         ask(&lab, argv!["scale", runs[0], runs[1], runs[2], "--ranks", 8, "--window", "whole"]);
     let real = published[3].number("published.parallel_efficiency");

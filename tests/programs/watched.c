@@ -61,6 +61,16 @@ int main(int argc, char **argv) {
         }
         munmap(out, 2 * BYTES);
     }
+    /* The last watch of a buffer must end when it is freed, since its memory is used again. */
+    for (int round = 0; round < 2; round++) {
+        char *block = malloc(BYTES / 4), *fence = malloc(BYTES / 4);
+        for (int step = 0; step < 3; step++)
+            MPI_Sendrecv_replace(block, BYTES / 4, MPI_CHAR, other, 0, other, 0, world, MPI_STATUS_IGNORE);
+        free(block);
+        block = malloc(BYTES / 4);
+        CHECK(getcwd(block + BYTES / 8 + 8192, 4096));
+        CHECK(fence);
+    }
     MPI_Barrier(world);
     if (argc > 1) *(volatile char *)mmap(0, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
     MPI_Finalize();

@@ -78,8 +78,7 @@ fn is_oversubscribed(trace: &Trace) -> Option<bool> {
 
 /// What makes a recording a poor model of its program.
 pub(crate) fn replay_warnings(trace: &Trace) -> Vec<String> {
-    let mut warnings = Vec::from_iter(trace.prediction().map(String::from));
-    warnings.extend_from_slice(trace.warnings());
+    let mut warnings = trace.warnings().to_vec();
     let core_wait = trace.recorded().filter_map(|(_, it)| core_wait_share(it)).fold(0.0, f64::max);
     if is_oversubscribed(trace) == Some(true) {
         warnings.push("The cores were oversubscribed. Waiting for one counts as work in the replay, and partly as MPI time, which the replay replaces.".into());
@@ -94,7 +93,7 @@ pub(crate) fn replay_warnings(trace: &Trace) -> Vec<String> {
 
 pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<String> {
     let (trust, run_s) = (&figures.trust, figures.window.duration_s);
-    let mut warnings = Vec::from_iter(trace.prediction().map(String::from));
+    let mut warnings = Vec::new();
     let is_imported = trace.origin().is_some();
     if !trust.missing_ranks.is_empty() && is_imported {
         let ranks = describe_ranks(&trust.missing_ranks, MAX_RANGES);

@@ -158,6 +158,12 @@ fn a_collective_takes_its_rounds_and_lets_its_root_go_on() {
     let bcast = |r: RankBuilder| r.call("MPI_Bcast", 0, [action(ActionKind::Collective, 0, 0, 0)]);
     let casts = TraceBuilder::new(8).each_rank(|_, r| r.compute(ms(2)).repeat(50, bcast)).build();
     assert_ms(&casts, &link(|_| {}), 2.0 + 3.0);
+    for (blocks, expected_ms) in [([MB, 0], 2.0), ([0, MB], 12.0)] {
+        let own = |rank| [action(ActionKind::Collective, 0, blocks[rank as usize], 0)];
+        let run = TraceBuilder::new(2)
+            .each_rank(|rank, r| r.compute(ms(1)).call("MPI_Scatterv", 0, own(rank)));
+        assert_ms(&run.build(), &link(eager), expected_ms);
+    }
 }
 
 #[test]
@@ -166,6 +172,27 @@ fn sends_that_the_program_expects_to_be_buffered_do_not_hang() {
         .each_rank(|rank, r| r.compute(ms(1)).send(1 - rank, MB).recv(1 - rank, MB))
         .build();
     assert_ms(&run, &link(|_| {}), 1.0 + 1.0 + 11.0);
+}
+
+#[test]
+fn what_a_rank_does_later_holds_no_earlier_message_up() {
+    let mut shared = link(|it| it.buses = 1.0);
+    shared.latency_ns = Some(0.0);
+    let put = [action(ActionKind::OneSided, 1, 8, 0)];
+    let run = TraceBuilder::new(4).each_rank(|rank, r| match rank {
+        0 | 1 => r.send(1 - rank, MB).recv(1 - rank, MB).compute(ms(100)),
+        2 => r.compute(ms(90)).call("MPI_Put", 0, put).send(3, MB),
+        _ => r.recv(2, MB),
+    });
+    assert_ms(&run.build(), &shared, 120.0);
+}
+
+#[test]
+fn a_wait_for_an_unnamed_partner_is_not_put_down_to_the_network() {
+    let run = TraceBuilder::new(2)
+        .each_rank(|_, r| r.compute(ms(5)).call("MPI_Win_wait", ms(5), []))
+        .build();
+    assert_ms(&run, &Question { machine: Machine::preset("ideal"), ..Question::default() }, 10.0);
 }
 
 #[test]

@@ -96,3 +96,31 @@ unsafe fn in_table(object: &Object, (start, size): (usize, usize)) -> Option<Vec
     });
     Some(imports.collect())
 }
+
+/// Gives an import another target.
+///
+/// # Safety
+/// The object must stay loaded, and the target must serve in place of the old one.
+pub unsafe fn redirect(object: &Object, place: usize, target: usize) {
+    // SAFETY: It only reads a setting.
+    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let page_of = |address: usize| address / page_bytes * page_bytes;
+    let page = page_of(place);
+    let mut sealed = object.ranges(libc::PT_GNU_RELRO).map(|it| page_of(it.start)..page_of(it.end));
+    let is_sealed = sealed.any(|pages| pages.contains(&page));
+    let mut loads = object.segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+    let is_data = loads.any(|segment| {
+        let offset = (place.wrapping_sub(object.bias) as u64).wrapping_sub(segment.p_vaddr);
+        offset < segment.p_memsz && segment.p_flags & libc::PF_W != 0
+    });
+    // SAFETY: The page is writable for the store, and then gets its protection back.
+    unsafe {
+        let protect = |rights| libc::mprotect(page as *mut _, page_bytes, rights) == 0;
+        if is_data && (!is_sealed || protect(libc::PROT_READ | libc::PROT_WRITE)) {
+            (place as *mut usize).write_unaligned(target);
+            if is_sealed {
+                protect(libc::PROT_READ);
+            }
+        }
+    }
+}

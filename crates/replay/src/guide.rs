@@ -4,7 +4,7 @@ use rankle_trace::{Call, Rank};
 
 /// A call of the main thread that has been replayed.
 pub struct Passage<'a> {
-    /// The call as it was recorded. Its count is 0 if it only ends the rank's last computation.
+    /// The call as it was recorded. Its count is 0 if it only marks a moment in a computation.
     pub call: &'a Call,
     /// The calls of other threads that start before it ends.
     pub others: &'a [Call],

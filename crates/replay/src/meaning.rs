@@ -28,7 +28,7 @@ pub(crate) enum Class {
     Collective(Collective),
     Fence,
     OneSided,
-    /// Makes communicators, or is any other MPI call.
+    /// Makes or frees communicators and the like.
     Setup,
     Finalize,
     Io {
@@ -60,6 +60,22 @@ const COLLECTIVES: [(&str, Collective); 17] = [
     ("neighbor_allgather", Collective::NeighbourAllgather),
 ];
 
+/// Any other call may hold a wait for a partner that the trace does not name, as `MPI_Win_wait` does.
+const SETUP: [&str; 12] = [
+    "comm_",
+    "intercomm_",
+    "cart_",
+    "graph_",
+    "dist_graph_",
+    "group_",
+    "type_",
+    "win_create",
+    "win_allocate",
+    "win_free",
+    "request_free",
+    "cancel",
+];
+
 fn class_of_mpi(call: &str, hides_posts: bool) -> Class {
     let name = call.trim_start_matches("MPI_").to_ascii_lowercase();
     let (plain, blocks) = name.strip_prefix('i').map_or((&name[..], true), |rest| (rest, false));
@@ -84,8 +100,9 @@ fn class_of_mpi(call: &str, hides_posts: bool) -> Class {
         }
         _ if is(&["neighbor_alltoall"]) => Class::Collective(Collective::NeighbourAlltoall),
         _ if is(&["reduce_local"]) => Class::Kept,
+        _ if SETUP.iter().any(|stem| name.starts_with(stem)) => Class::Setup,
         _ => (COLLECTIVES.iter().find(|(stem, _)| plain.starts_with(stem)))
-            .map_or(Class::Setup, |(_, collective)| Class::Collective(*collective)),
+            .map_or(Class::Kept, |(_, collective)| Class::Collective(*collective)),
     }
 }
 

@@ -62,8 +62,16 @@ fn usual_slacks(process: &Process) -> FxHashMap<UseKey, Vec<u64>> {
     samples.into_iter().map(|(key, samples)| (key, medians(samples))).collect()
 }
 
+type Channel = (ActionKind, Option<Rank>, Option<i32>);
+
+fn channel_of(action: &Action) -> Channel {
+    (action.kind, action.peer.rank(), action.tag)
+}
+
 struct Entry {
     call: Call,
+    /// Of its actions as they were recorded.
+    channels: Vec<Channel>,
     burst_ns: u64,
     /// With that burst.
     work_ns: u64,
@@ -154,7 +162,12 @@ impl<'a> Overlapped<'a> {
         let Some(call) = self.cursor.advance() else { return self.is_read = true };
         let burst_ns = if call.thread == 0 { self.bursts.pass(call) } else { 0 };
         self.work_ns += burst_ns;
-        self.window.push_back(Entry { call: call.clone(), burst_ns, work_ns: self.work_ns });
+        self.window.push_back(Entry {
+            call: call.clone(),
+            channels: call.actions.iter().map(channel_of).collect(),
+            burst_ns,
+            work_ns: self.work_ns,
+        });
     }
 
     /// Takes the messages out of a call, and places their chunks.
@@ -177,7 +190,9 @@ impl<'a> Overlapped<'a> {
             let count = BufferUse::chunks(action.bytes);
             let slacks_ns = moves.then(|| self.slacks_ns(at, &action, count)).flatten();
             for chunk in 0..count {
-                let slack_ns = slacks_ns.as_ref().map_or(0, |it| it[chunk as usize]);
+                let stays = chunk == 0 && self.shares_channel(at, &action);
+                let slack_ns =
+                    slacks_ns.as_ref().filter(|_| !stays).map_or(0, |it| it[chunk as usize]);
                 let (work_ns, first, site, start_ns) = match action.kind {
                     ActionKind::Send => {
                         let first = if slack_ns == 0 { number } else { number.min(1) };
@@ -197,6 +212,16 @@ impl<'a> Overlapped<'a> {
         }
     }
 
+    /// Whether a first chunk would overtake a message that is not cut, or be overtaken by one.
+    fn shares_channel(&self, at: usize, own: &Action) -> bool {
+        let passed = if own.kind == ActionKind::Send { 0..at } else { at + 1..self.window.len() };
+        let mut others = self.window.range(passed).flat_map(|entry| &entry.call.actions);
+        others.any(|it| {
+            (channel_of(it), it.comm) == (channel_of(own), own.comm)
+                && BufferUse::chunks(it.bytes) == 1
+        })
+    }
+
     /// By chunk, the work between its use and its call.
     fn slacks_ns(&self, at: usize, action: &Action, count: u64) -> Option<Vec<u64>> {
         let own = &self.window[at];
@@ -205,17 +230,34 @@ impl<'a> Overlapped<'a> {
             let of_chunk = |chunk| measured[chunk * measured.len() / count as usize];
             return Some((0..count as usize).map(of_chunk).collect());
         }
-        let longest_ns = self.window.iter().map(|entry| entry.burst_ns).max()?;
-        let is_major = |entry: &&Entry| entry.burst_ns > longest_ns / MINOR_BURST_RATIO;
         let is_send = action.kind == ActionKind::Send;
-        let (gap_ns, burst_ns) = match is_send {
-            true => self
-                .window
-                .range(..=at)
-                .rfind(is_major)
-                .map(|it| (own.work_ns - it.work_ns, it.burst_ns))?,
-            false => (self.window.range(at + 1..).find(is_major))
-                .map(|it| (it.work_ns - it.burst_ns - own.work_ns, it.burst_ns))?,
+        // Up to the same message of the iteration before or after.
+        let mut has_passed_a_wait = false;
+        let mut is_this_iteration = |entry: &&Entry| {
+            let is_again =
+                entry.call.site == own.call.site && entry.channels.contains(&channel_of(action));
+            let is_past = is_again && (has_passed_a_wait || !is_send);
+            has_passed_a_wait |= entry.channels.iter().any(|it| it.0 == ActionKind::Receive);
+            !is_past
+        };
+        let around = match is_send {
+            true => {
+                let before = self.window.range(..at).rev().take_while(&mut is_this_iteration);
+                Vec::from_iter([own].into_iter().chain(before))
+            }
+            false => {
+                let after = self.window.range(at + 1..);
+                let count = after.clone().take_while(&mut is_this_iteration).count();
+                Vec::from_iter(after.take(count + 1))
+            }
+        };
+        let longest_ns = around.iter().map(|entry| entry.burst_ns).max()?;
+        let major = around.iter().find(|entry| entry.burst_ns > longest_ns / MINOR_BURST_RATIO)?;
+        let burst_ns = major.burst_ns;
+        let gap_ns = if is_send {
+            own.work_ns - major.work_ns
+        } else {
+            major.work_ns - burst_ns - own.work_ns
         };
         let slack_ns = |chunk| match if is_send { count - 1 - chunk } else { chunk } {
             0 => 0,

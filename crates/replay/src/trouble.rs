@@ -33,6 +33,8 @@ pub struct Troubles {
     pub first: Option<Trouble>,
     /// Their number.
     pub count: u64,
+    /// Whether other threads than the main ones communicate, whose waits all stay as they were.
+    pub has_other_threads: bool,
     kept_ns: Vec<u64>,
 }
 

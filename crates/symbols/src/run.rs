@@ -24,7 +24,7 @@ fn callee(site: &Site) -> &str {
 /// What cannot be named becomes a warning of the trace.
 pub fn name_sites(trace: &mut Trace, folder: &RunFolder, mut progress: impl FnMut(f64)) {
     // A prediction has the names of the run that it was made from.
-    if trace.prediction().is_some() {
+    if trace.is_predicted() {
         return;
     }
     let stored =

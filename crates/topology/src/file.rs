@@ -82,7 +82,9 @@ impl Reader<'_> {
         parse: impl Fn(&str) -> Result<T, &'static str>,
     ) -> Result<Vec<T>, BadMachine> {
         match value.get_ref() {
-            DeValue::Array(items) => items.iter().map(|it| self.value(key, it, &parse)).collect(),
+            DeValue::Array(items) if key == "hosts" || !items.is_empty() => {
+                items.iter().map(|it| self.value(key, it, &parse)).collect()
+            }
             _ => Ok(vec![self.value(key, value, parse)?]),
         }
     }
@@ -199,7 +201,10 @@ fn factor(text: &str) -> Result<f64, &'static str> {
 
 fn link_count(text: &str) -> Result<f64, &'static str> {
     let unlimited = ["unlimited", "inf"].contains(&text).then_some(f64::INFINITY);
-    factor(text).ok().or(unlimited).ok_or("expected a number above 0, or \"unlimited\"")
+    factor(text)
+        .ok()
+        .or(unlimited)
+        .ok_or("expected a number from 0.000001 to 1000000, or \"unlimited\"")
 }
 
 fn size(text: &str) -> Result<u32, &'static str> {

@@ -78,7 +78,7 @@ impl Placement {
         let is_recorded = match wish {
             Wish { order: None, ranks_per_node: None } => is_spread && (are_listed || !has_size),
             _ => wish.order == Some(Order::Recorded),
-        };
+        } && inner > 0;
         let usual_per_node = || {
             let shares_first = recorded.iter().filter(|&&node| is_spread && node == recorded[0]);
             shares_first.count().max(1) as u32
@@ -91,6 +91,8 @@ impl Placement {
         let mut nodes = Vec::from_iter((0..hosts.len() as u32).map(block_node));
         if inner == ends.len() {
             nodes.fill(0);
+        } else if inner == 0 {
+            nodes = (0..hosts.len() as u32).collect();
         } else if is_recorded {
             nodes = recorded;
         } else if wish.order == Some(Order::RoundRobin) {

@@ -120,15 +120,16 @@ impl<'a> RetimedRun<'a> {
         }
     }
 
-    /// `site` says what the calls' sites stand for, and `what` how the times came about.
+    /// `site` says what the calls' sites stand for, `what` how the times came about, and `is_cut`
+    /// whether the program's end is missing.
     pub fn finish(
         mut self,
-        what: &str,
+        (what, is_cut): (&str, bool),
         site: impl Fn(SiteId) -> Site,
         retimed: impl Fn(Rank) -> RetimedProcess,
     ) -> io::Result<()> {
         let trace = self.trace;
-        let mut once = vec![Definition::Prediction { text: what.into() }];
+        let mut once = vec![Definition::Prediction { text: what.into(), is_cut }];
         once.extend(trace.origin().map(|origin| Definition::Origin(origin.clone())));
         for (rank, process) in trace.recorded() {
             let RankStreams { mut threads, sites, comms } =

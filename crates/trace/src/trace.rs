@@ -28,7 +28,7 @@ pub struct Trace {
     pub(crate) counters: Vec<Counter>,
     pub(crate) frames: Vec<Source>,
     pub(crate) origin: Option<Origin>,
-    pub(crate) prediction: Option<String>,
+    pub(crate) is_predicted: bool,
     pub(crate) clocks: Vec<Clock>,
     pub(crate) clock_error_ns: Option<u64>,
     pub(crate) warnings: Vec<String>,
@@ -189,9 +189,9 @@ impl Trace {
         self.origin.as_ref()
     }
 
-    /// How its times came about, as a sentence, if they were not measured.
-    pub fn prediction(&self) -> Option<&str> {
-        self.prediction.as_deref()
+    /// Whether its times were not measured. A warning then says how they came about.
+    pub fn is_predicted(&self) -> bool {
+        self.is_predicted
     }
 
     /// What it does not hold.

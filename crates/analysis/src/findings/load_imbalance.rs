@@ -203,10 +203,9 @@ fn over_time(case: &Case, cost_s: f64) -> Vec<String> {
     evidence
 }
 
-/// No decomposition removes noise, so that stays unless there is too little to tell it apart.
-pub(super) fn fix(case: &Case, _: &Finding) -> Fix {
-    let is_noisy = case.losses.noise_s > 0.1 * case.losses.all_s();
-    Edit::Balance(if is_noisy { Share::Lasting } else { Share::All }).into()
+/// No decomposition removes noise, so that stays.
+pub(super) fn fix(_: &Case, _: &Finding) -> Fix {
+    Edit::Balance(Share::Lasting).into()
 }
 
 #[cfg(test)]
@@ -344,6 +343,17 @@ mod tests {
             exchange(r.compute(ms([9, 1][rank as usize])).at(2))
         }));
         assert_gain(&found[0], 0.4);
+    }
+
+    #[test]
+    fn jitter_stays_and_a_load_that_travels_goes() {
+        let jitter_us = |rank: u32, step: u32| if step % 7 == 2 + rank { 1000 } else { 0 };
+        let found = findings(steps(2, |rank, step| {
+            [10_000, 20_000][rank as usize] + jitter_us(rank, step)
+        }));
+        assert_gain(&found[0], 0.5 - 14.0 * 0.001);
+        let found = findings(steps(4, |rank, step| if step % 4 == rank { 20_000 } else { 10_000 }));
+        assert_gain(&found[0], 0.75);
     }
 
     #[test]

@@ -20,6 +20,7 @@ const EFFICIENCY_NOISE: f64 = 0.002;
 const COMPUTATION_NOISE: f64 = 0.015;
 /// A factor above this limits nothing.
 const HARMLESS: f64 = 0.98;
+const MAX_COMPUTATION: f64 = 1.5;
 const CURVE_POINTS: u32 = 40;
 
 /// What stays the same as ranks are added.
@@ -157,11 +158,14 @@ pub fn scale(runs: &[NamedRun], ranks: &[u32], mode: Option<Mode>) -> Result<Sca
         return Err(BadSeries::TooFew(sizes));
     };
     let [fewest, most] = [first, last].map(|run| f64::from(run.figures.ranks));
-    let shrinks = useful_s(first) / useful_s(last) > (most / fewest).sqrt();
+    // With the same command, even a little less work for each rank speaks for the same problem.
+    let (command, other) = (&first.figures.run.command, &last.figures.run.command);
+    let exponent = if !command.is_empty() && command == other { 0.15 } else { 0.5 };
+    let shrinks = useful_s(first) / useful_s(last) > (most / fewest).powf(exponent);
     let (apparent, mut notes) = (if shrinks { Mode::Strong } else { Mode::Weak }, Vec::new());
     notes.extend(mode.is_none().then(|| match apparent {
         Mode::Strong => "A rank's work shrinks as ranks are added, so this is taken for strong scaling. If it is not, give --weak.".into(),
-        Mode::Weak => "A rank's work hardly shrinks as ranks are added, so this is taken for weak scaling. If it is not, give --strong.".to_owned(),
+        Mode::Weak => "A rank's work shrinks little or not at all as ranks are added, so this is taken for weak scaling. If it is not, give --strong.".to_owned(),
     }));
     let mode = mode.unwrap_or(apparent);
     let perfect_s =
@@ -199,6 +203,10 @@ pub fn scale(runs: &[NamedRun], ranks: &[u32], mode: Option<Mode>) -> Result<Sca
     let mut steps = Vec::from_iter(steps);
     steps.dedup();
 
+    let mut warnings = likeness::warnings(&runs, mode);
+    let best =
+        measured.iter().filter_map(|run| run.factors.last()).fold(0.0, |a: f64, b| a.max(*b));
+    warnings.extend((best > MAX_COMPUTATION).then(|| format!("The computation scales at {}, which caches seldom explain. Is it one problem, and the right one of --strong and --weak?", percent(best))));
     let hosts = last.figures.run.hosts.len();
     notes.extend((hosts == 1 && high > most).then(|| "All runs were on one host, so the prediction knows nothing of a network. `rankle predict --machine NAME -o RUN` gives runs that do.".into()));
     Ok(Scaling {
@@ -209,7 +217,7 @@ pub fn scale(runs: &[NamedRun], ranks: &[u32], mode: Option<Mode>) -> Result<Sca
         curve: steps.into_iter().map(predict).collect(),
         runs: measured,
         predictions,
-        warnings: likeness::warnings(&runs, mode),
+        warnings,
         notes,
     })
 }
@@ -261,7 +269,8 @@ fn sentences(at: &Predicted) -> Vec<String> {
         limit,
     ];
     let [least, most] = at.parallel_efficiency_interval;
-    sentences.extend((most - least > 0.5).then(|| {
+    let [shortest_s, longest_s] = at.runtime_interval_s;
+    sentences.extend((most - least > 0.5 || longest_s > 10.0 * shortest_s).then(|| {
         "The runs are too small to say much so far out. Add a larger one, or repeats.".into()
     }));
     sentences

@@ -15,9 +15,12 @@ use crate::workers::for_each_rank;
 const MAX_PHASES: usize = 8;
 /// With more, iterations are grouped.
 const MAX_CELLS: u64 = 1 << 23;
-/// What lasts is a rank's median excess in a stretch of iterations.
 const MAX_STRETCHES: usize = 40;
 const MIN_STRETCH_SLOTS: usize = 9;
+/// On each side.
+const NEAREST_SLOTS: usize = 2;
+const MIN_LASTING_SHARE: f64 = 0.75;
+const MAX_PENDING: usize = 4096;
 /// A load is scaled up at most so many times. Beyond that, the work is added to each burst alike.
 const MAX_FACTOR: f64 = 20.0;
 
@@ -40,7 +43,7 @@ struct RankCells {
     /// When each slot but the first begins.
     starts_ns: Vec<u64>,
     cells: Vec<Cell>,
-    /// By stretch and phase.
+    /// By cell, the part of its excess that lasts.
     lasting_ns: Vec<f32>,
 }
 
@@ -59,7 +62,6 @@ pub(super) struct Balance {
     /// With one before the loop and one after it.
     slots: usize,
     group_size: u64,
-    stretches: usize,
     ranks: Vec<RankCells>,
     /// By cell, over the ranks that pass through it.
     means_ns: Vec<f64>,
@@ -101,7 +103,7 @@ impl Balance {
             phases,
             slots: groups + 2,
             group_size,
-            stretches: (groups / MIN_STRETCH_SLOTS).clamp(1, MAX_STRETCHES),
+
             ranks: vec![RankCells::default(); subject.trace.processes().len()],
             means_ns: Vec::new(),
             lasts: Vec::from_iter((0..groups + 2).map(|slot| slot == 0 || slot > groups)),
@@ -121,7 +123,7 @@ impl Balance {
             starts_ns =
                 ranks.first().map_or(Vec::new(), |it| balance.ranks[it.index()].starts_ns.clone());
         }
-        balance.find_means();
+        balance.means_ns = balance.over_ranks(|rank, at| rank.cells[at].load_ns.into()).0;
         balance
     }
 
@@ -141,10 +143,15 @@ impl Balance {
         let mut own = RankCells { starts_ns: starts_ns.to_vec(), cells, lasting_ns: Vec::new() };
         let mut at = Position { reached_ns: work.start, ..Position::default() };
         let (mut depths, mut iteration) = (vec![0; faster.len()], 0);
-        let mut add = |own: &mut RankCells, code, end_ns, load_ns: f64| {
-            let cell = self.pass(&mut at, &own.starts_ns, code, end_ns);
-            own.cells[cell].load_ns += load_ns as f32;
-            own.cells[cell].bursts = own.cells[cell].bursts.saturating_add(1);
+        // A cut can lie before the call that shows it, so bursts wait for the next landmark.
+        let mut pending: Vec<(Option<CodeId>, u64, Option<f64>)> = Vec::new();
+        let add = |own: &mut RankCells,
+                   at: &mut Position,
+                   (code, end_ns, load_ns): (_, _, Option<f64>)| {
+            let cell = self.pass(at, &own.starts_ns, code, end_ns);
+            let cell = &mut own.cells[cell];
+            cell.load_ns += load_ns.unwrap_or(0.0) as f32;
+            cell.bursts = cell.bursts.saturating_add(load_ns.is_some().into());
         };
         let mut reached_ns = work.start;
         subject.walk(rank, |step| {
@@ -157,26 +164,25 @@ impl Balance {
                     Some(_) if iteration >= main_loop.shown.end => self.slots - 1,
                     shown => shown.map_or(0, |it| 1 + (it / self.group_size) as usize),
                 };
-                let start_ns = if cut.trails { step.call.start_ns } else { step.from_ns };
-                own.starts_ns.resize(slot.max(own.starts_ns.len()), start_ns);
+                own.starts_ns.resize(slot.max(own.starts_ns.len()), cut.at_ns.max(at.reached_ns));
             }
             let load_ns = part_within(step.burst_ns, &step.burst_time(), span) as f64;
             let factors = faster
                 .iter()
                 .zip(&mut depths)
                 .map(|(it, depth)| it.pass(depth, Some(step.meaning)));
-            add(
-                &mut own,
-                Some(step.meaning.code),
-                step.call.end_ns,
-                load_ns * factors.product::<f64>(),
-            );
+            let load_ns = super::is_within(span, step.call, load_ns)
+                .then_some(load_ns * factors.product::<f64>());
+            pending.push((Some(step.meaning.code), step.call.end_ns, load_ns));
+            if step.meaning.role.is_landmark() || pending.len() == MAX_PENDING {
+                pending.drain(..).for_each(|burst| add(&mut own, &mut at, burst));
+            }
             reached_ns = reached_ns.max(step.call.end_ns);
         });
         let last = reached_ns..work.end.max(reached_ns);
-        if !last.is_empty() {
-            add(&mut own, None, last.end, part_within(last.end - last.start, &last, span) as f64);
-        }
+        let last_ns = part_within(last.end - last.start, &last, span) as f64;
+        pending.extend((last_ns > 0.0).then_some((None, last.end, Some(last_ns))));
+        pending.into_iter().for_each(|burst| add(&mut own, &mut at, burst));
         own
     }
 
@@ -200,49 +206,61 @@ impl Balance {
         cell
     }
 
-    fn find_means(&mut self) {
-        let mut sums = vec![(0.0, 0.0_f64); self.slots * self.phases];
+    /// By cell, the mean of a value over the ranks that pass through it, and its largest above 0.
+    fn over_ranks(&self, value_ns: impl Fn(&RankCells, usize) -> f64) -> (Vec<f64>, Vec<f64>) {
+        let mut sums = vec![[0.0_f64; 3]; self.slots * self.phases];
         for rank in &self.ranks {
-            for ((sum_ns, ranks), cell) in sums.iter_mut().zip(&rank.cells) {
-                *sum_ns += f64::from(cell.load_ns);
-                *ranks += f64::from(cell.bursts > 0);
+            for (at, _) in rank.cells.iter().enumerate().filter(|(_, cell)| cell.bursts > 0) {
+                let ([sum_ns, ranks, most_ns], value_ns) = (sums[at], value_ns(rank, at));
+                sums[at] = [sum_ns + value_ns, ranks + 1.0, most_ns.max(value_ns)];
             }
         }
-        self.means_ns = sums.into_iter().map(|(sum_ns, ranks)| sum_ns / ranks.max(1.0)).collect();
+        sums.into_iter().map(|[sum_ns, ranks, most_ns]| (sum_ns / ranks.max(1.0), most_ns)).unzip()
     }
 
-    fn stretch_of(&self, slot: usize) -> usize {
-        (slot - 1) * self.stretches / (self.slots - 2)
-    }
-
-    /// Tells the lasting imbalance from noise. All of it lasts in the iterations that `lasts` names.
-    pub fn find_lasting(&mut self, lasts: impl Fn(u64) -> bool) {
-        let in_loop = Vec::from_iter(1..self.slots - 1);
-        in_loop
-            .iter()
-            .for_each(|&slot| self.lasts[slot] = lasts((slot as u64 - 1) * self.group_size));
+    /// Tells the lasting imbalance from noise, by each rank's median excess over some iterations:
+    /// a long stretch if there is much noise, and else the nearest few. All of it lasts in the
+    /// iterations that `lasts` names.
+    pub fn find_lasting(&mut self, is_noisy: bool, lasts: impl Fn(u64) -> bool) {
+        let (groups, phases) = (self.slots - 2, self.phases);
+        (0..groups).for_each(|group| self.lasts[1 + group] = lasts(group as u64 * self.group_size));
         let stretches =
-            Vec::from_iter(in_loop.chunk_by(|&a, &b| self.stretch_of(a) == self.stretch_of(b)));
-        let mut excesses_ns = Vec::new();
-        for (slots, phase) in
-            stretches.iter().flat_map(|it| (0..self.phases).map(move |phase| (it, phase)))
-        {
-            let median_ns = |rank: &RankCells| {
-                let cells = slots.iter().map(|slot| slot * self.phases + phase);
-                let passed = cells.filter(|&at| rank.cells.get(at).is_some_and(|it| it.bursts > 0));
+            if is_noisy { (groups / MIN_STRETCH_SLOTS).clamp(1, MAX_STRETCHES) } else { groups };
+        let (mut excesses_ns, reach) = (Vec::new(), if is_noisy { 0 } else { NEAREST_SLOTS });
+        for rank in self.ranks.iter_mut().filter(|rank| !rank.cells.is_empty()) {
+            rank.lasting_ns = vec![0.0; rank.cells.len()];
+            for (stretch, phase) in
+                (0..stretches).flat_map(|it| (0..phases).map(move |phase| (it, phase)))
+            {
+                let [first, end] = [stretch, stretch + 1].map(|it| it * groups / stretches);
+                let cell = |group| (1 + group) * phases + phase;
+                let around = (first.saturating_sub(reach)..groups.min(end + reach)).map(cell);
                 excesses_ns.clear();
+                let passed = around.filter(|&at| rank.cells[at].bursts > 0);
                 excesses_ns
                     .extend(passed.map(|at| rank.cells[at].load_ns - self.means_ns[at] as f32));
-                let middle = excesses_ns.len().checked_sub(1)? / 2;
-                Some(*excesses_ns.select_nth_unstable_by(middle, f32::total_cmp).1)
-            };
-            let medians_ns = Vec::from_iter(self.ranks.iter().map(median_ns));
-            // The medians need not add up to 0, and work must not vanish.
-            let known = medians_ns.iter().flatten();
-            let mean_ns = known.clone().sum::<f32>() / known.count().max(1) as f32;
-            for (rank, median_ns) in self.ranks.iter_mut().zip(medians_ns) {
-                rank.lasting_ns.push(median_ns.map_or(0.0, |it| it - mean_ns));
+                let Some(last) = excesses_ns.len().checked_sub(1) else { continue };
+                excesses_ns.sort_unstable_by(f32::total_cmp);
+                let median_ns = (excesses_ns[last / 2] + excesses_ns[last.div_ceil(2)]) / 2.0;
+                (first..end).for_each(|group| rank.lasting_ns[cell(group)] = median_ns);
             }
+        }
+        // The medians need not add up to 0, and work must not vanish.
+        let means_ns = self.over_ranks(|rank, at| rank.lasting_ns[at].into()).0;
+        for rank in &mut self.ranks {
+            rank.lasting_ns
+                .iter_mut()
+                .zip(&means_ns)
+                .for_each(|(it, mean_ns)| *it -= *mean_ns as f32);
+        }
+        // Without much noise, what the medians miss is a load that moves with every iteration.
+        let lost_ns = |value_ns: &dyn Fn(&RankCells, usize) -> f64| {
+            self.over_ranks(value_ns).1[phases..(1 + groups) * phases].iter().sum::<f64>()
+        };
+        let all_ns = lost_ns(&|rank, at| f64::from(rank.cells[at].load_ns) - self.means_ns[at]);
+        if !is_noisy && lost_ns(&|rank, at| rank.lasting_ns[at].into()) < MIN_LASTING_SHARE * all_ns
+        {
+            self.lasts.fill(true);
         }
     }
 
@@ -266,7 +284,7 @@ impl Balance {
         let (load_ns, mean_ns) = (f64::from(load_ns), self.means_ns[cell]);
         let lasting_ns = || match cell / self.phases {
             slot if self.lasts[slot] => load_ns - mean_ns,
-            slot => own.lasting_ns[self.stretch_of(slot) * self.phases + cell % self.phases].into(),
+            _ => own.lasting_ns[cell].into(),
         };
         let target_ns = match share {
             Share::All => mean_ns,

@@ -75,8 +75,7 @@ impl Faster {
         let regions = codes.ids().filter(|&id| codes.is_region(id)).take(8);
         let regions =
             Vec::from_iter(regions.map(|id| format!("\"{}\"", codes.all[id.index()].call)));
-        let places =
-            "the file:line of a call that the computation leads up to, as `rankle report` shows it";
+        let places = "the file:line of a parallel region or of a call that computation leads up to, as `rankle report` shows it";
         Err(no_prediction(
             format!("the trace has no region and no call site \"{name}\""),
             match regions.is_empty() {
@@ -165,8 +164,7 @@ impl<'a> Editor<'a> {
             .balance
             .as_ref()
             .map(|it| (it, it.cell_of(rank, &mut state.position, code, call.end_ns)));
-        let is_within =
-            recorded_ns > 0.0 || (span.start < call.start_ns && call.start_ns <= span.end);
+        let is_within = super::is_within(span, call, recorded_ns);
         for (scenario, edit) in all.edits.iter().filter(|_| is_within) {
             let work_ns = &mut work_ns[*scenario];
             match edit {

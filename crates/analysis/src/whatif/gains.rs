@@ -4,12 +4,13 @@
 use rankle_replay::{Guide, Scenario, as_recorded};
 use rankle_trace::{Call, Rank};
 
-use super::balance::{Balance, Share, common_waits};
+use super::balance::{Balance, common_waits};
 use super::edits::{Edit, Editor, Edits};
 use super::outlook::Sketch;
 use super::{curves, judge, obstacle, replayed};
 use crate::codes::Role;
 use crate::figures::Figures;
+use crate::findings::Losses;
 use crate::loops::{MainLoop, Survey};
 use crate::pattern::Episodes;
 use crate::profile::Series;
@@ -18,6 +19,8 @@ use crate::tally::Tally;
 
 /// So many findings' runs are drawn.
 const MAX_SKETCHES: usize = 3;
+/// With more of its imbalance in noise, a few iterations do not show what lasts.
+const NOISY_SHARE: f64 = 0.1;
 
 /// A finding's cause, removed.
 #[derive(Default)]
@@ -82,18 +85,18 @@ pub(crate) fn add_gains(
     let drags = curves::drags(subject, tally, figures.window.duration_s * 1e9);
     scenarios.extend(curves::scenarios(&drags));
     let edits = Vec::from_iter((1..).zip(fixes).filter_map(|(at, fix)| Some((at, fix.edit?))));
-    let has = |wanted: fn(&Edit) -> bool| edits.iter().any(|(_, edit)| wanted(edit));
-    let group_size = main_loop.map_or(1, MainLoop::group_size);
-    let mut balance = has(|it| matches!(it, Edit::Balance(_)))
-        .then(|| Balance::new(subject, (survey, main_loop), group_size, &[]));
-    if let Some(balance) = balance
-        .as_mut()
-        .filter(|_| has(|it| matches!(it, Edit::Balance(share) if *share != Share::All)))
-    {
-        let periodic = Episodes::of(whole).filter(|it| it.period().is_some()).map(|it| it.slots);
-        let periodic = periodic.unwrap_or_default();
-        balance.find_lasting(|it| periodic.binary_search(&((it / group_size) as usize)).is_ok());
-    }
+    let balances = edits.iter().any(|(_, edit)| matches!(edit, Edit::Balance(_)));
+    let balance = balances.then(|| {
+        let group_size = main_loop.map_or(1, MainLoop::group_size);
+        let mut balance = Balance::new(subject, (survey, main_loop), group_size, &[]);
+        let periodic = Episodes::of(whole).filter(|it| it.period().is_some());
+        let periodic = periodic.map(|it| it.slots).unwrap_or_default();
+        let losses = Losses::of(figures, whole);
+        let is_periodic =
+            |iteration| periodic.binary_search(&((iteration / group_size) as usize)).is_ok();
+        balance.find_lasting(losses.noise_s > NOISY_SHARE * losses.all_s(), is_periodic);
+        balance
+    });
     let mut waits = common_waits(subject, survey).into_iter();
     let kept_meeting = waits.find(|&code| matches!(subject.codes.role(code), Role::Collective(_)));
     let edits =

@@ -10,8 +10,10 @@ mod gains;
 mod outlook;
 mod overlap;
 mod predict;
+mod question;
 mod replayer;
 mod rerun;
+mod stage;
 
 use rankle_replay::{Lack, Outcome, Trouble};
 use rankle_trace::Trace;
@@ -20,7 +22,8 @@ pub(crate) use balance::Share;
 pub(crate) use edits::Edit;
 pub use edits::SpeedUp;
 pub(crate) use gains::{Fix, add_gains};
-pub use predict::{Question, predict};
+pub use predict::predict;
+pub use question::Question;
 pub use rankle_replay::Pattern as OverlapPattern;
 
 use crate::codes::Codes;
@@ -85,7 +88,12 @@ fn trouble_in_words(trace: &Trace, trouble: Trouble) -> String {
         Lack::Members => "is not joined by all members of its communicator".into(),
     };
     let (place, time) = (place::in_words(&place::of(site)), seconds(to_s(trouble.at_ns)));
-    format!("rank {}'s {}{place}, {time} into the run, {lack}", trouble.rank.0, site.call)
+    let call = match (site.kind, trouble.lack) {
+        (rankle_trace::SiteKind::Message, Lack::Members) => "collective",
+        (rankle_trace::SiteKind::Message, _) => "message",
+        _ => &site.call,
+    };
+    format!("rank {}'s {call}{place}, {time} into the run, {lack}", trouble.rank.0)
 }
 
 /// A warning on the calls that could not be replayed, or else why the outcome is worthless.
@@ -111,6 +119,12 @@ fn judge(trace: &Trace, outcome: &Outcome) -> Result<Option<String>, String> {
             Ok(Some(format!("In the replay, {first}{more}. Such calls keep their recorded time.")))
         }
     }
+}
+
+/// Whether the burst before a call may change, although it may have no length.
+#[inline]
+fn is_within(span: &std::ops::Range<u64>, call: &rankle_trace::Call, work_ns: f64) -> bool {
+    work_ns > 0.0 || (call.count > 0 && span.start < call.start_ns && call.start_ns <= span.end)
 }
 
 /// Passes over the sites that overlapping adds.

@@ -39,7 +39,9 @@ impl Sketch {
     #[inline]
     pub fn add(&mut self, rank: Rank, work_ns: f64, until_ns: f64) {
         let (slice, pending) = &mut self.pens[rank.index()];
-        match (until_ns - self.start_ns) * self.slices_per_ns < (*slice + 1) as f64 {
+        match work_ns == 0.0
+            || (until_ns - self.start_ns) * self.slices_per_ns < (*slice + 1) as f64
+        {
             true => *pending += work_ns * self.slices_per_ns,
             false => self.spread(rank.index(), work_ns, until_ns),
         }
@@ -81,7 +83,14 @@ impl Sketch {
 
     pub fn finish(mut self, title: String, predicted_s: f64) -> Outlook {
         (0..self.ranks).for_each(|rank| self.flush(rank));
-        let slices = 1 + self.pens.iter().map(|pen| pen.0).max().unwrap_or(0);
+        while predicted_s * 1e9 * self.slices_per_ns >= SLICES as f64 {
+            self.halve();
+        }
+        let slices = self
+            .pens
+            .iter()
+            .map(|pen| 1 + pen.0)
+            .fold((predicted_s * 1e9 * self.slices_per_ns).ceil() as usize, usize::max);
         let percents = |(index, row): (usize, &[f32; SLICES])| {
             let ranks = self.ranks_per_row.min(self.ranks - index * self.ranks_per_row) as f32;
             row[..slices]

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use rankle_replay::{Overlap, Pattern};
 use rankle_trace::{Action, ActionKind, BufferUse, SiteId};
 
-use super::replayer::{Replayer, Stage};
+use super::replayer::Replayer;
+use super::stage::Stage;
 use crate::codes::CodeId;
 use crate::figures::{OverlapFigures, SiteGain};
 use crate::steps::Subject;

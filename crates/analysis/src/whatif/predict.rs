@@ -1,102 +1,27 @@
 //! Answers one question about a run.
 
-use rankle_replay::{Overlap, Pattern, Scenario, estimate_machine};
-use rankle_topology::{Machine, Placement, Wish};
+use rankle_replay::{Overlap, Scenario};
 use rankle_trace::folder::RunFolder;
 use rankle_trace::{Ending, Gap, Trace};
 
 use super::balance::{Balance, Share};
-use super::edits::{Edit, Edits, Faster, SpeedUp};
+use super::edits::{Edit, Edits, Faster};
 use super::outlook::Sketch;
-use super::replayer::{Audience, Replayer, Stage};
+use super::replayer::{Audience, Replayer};
 use super::rerun::Rerun;
-use super::{NoPrediction, judge, no_prediction, obstacle, overlap};
+use super::stage::{machine_figures, stage};
+use super::{NoPrediction, Question, judge, no_prediction, obstacle, overlap};
 use crate::codes::Codes;
-use crate::figures::{LevelFigures, MachineFigures, Prediction, SCHEMA};
+use crate::figures::{Curves, OverlapFigures, Prediction, SCHEMA};
 use crate::loops::{MainLoop, Survey};
 use crate::steps::Subject;
 use crate::tally::Tally;
-use crate::units::{bandwidth, seconds};
+use crate::units::seconds;
 use crate::window::Spans;
 use crate::{BadWindow, WindowChoice, place, to_s, trust};
 
 const RECORD_AGAIN: &str =
     "record the run with `rankle record`, which keeps all that a replay needs";
-
-/// What to change, and what to find out.
-#[derive(Clone, Debug, Default)]
-pub struct Question {
-    /// The part of the run to replay.
-    pub window: WindowChoice,
-    /// In place of the recorded one.
-    pub machine: Option<Machine>,
-    /// In place of every link's.
-    pub latency_ns: Option<f64>,
-    /// In place of every link's.
-    pub bytes_per_s: Option<f64>,
-    /// In place of the machine's speed.
-    pub speed: Option<f64>,
-    /// Where the ranks go.
-    pub placement: Wish,
-    /// Whether each iteration's work is shared out evenly.
-    pub balances: bool,
-    /// The parts that get faster.
-    pub speed_ups: Vec<SpeedUp>,
-    /// How messages overlap with computation.
-    pub overlap: Option<Pattern>,
-    /// Whether to find the curves.
-    pub wants_curves: bool,
-    /// Whether to draw the predicted run.
-    pub wants_outlook: bool,
-}
-
-impl Question {
-    fn changes_links(&self) -> bool {
-        self.latency_ns.is_some() || self.bytes_per_s.is_some()
-    }
-
-    /// The report's ideal network needs no machine, and so gives the report's figure.
-    fn is_just_ideal(&self) -> bool {
-        let is_ideal = self.machine.as_ref().is_some_and(Machine::is_ideal);
-        is_ideal && !self.changes_links() && self.overlap.is_none() && !self.wants_curves
-    }
-
-    fn needs_machine(&self) -> bool {
-        let moves = self.placement != Wish::default();
-        (self.machine.is_some() || self.changes_links() || self.overlap.is_some() || moves)
-            && !self.is_just_ideal()
-    }
-
-    fn speed(&self) -> f64 {
-        self.speed.or(self.machine.as_ref().map(|it| it.speed)).unwrap_or(1.0)
-    }
-
-    /// What it changes, as phrases.
-    pub fn changes(&self) -> Vec<String> {
-        let machine = self.machine.as_ref().map(|machine| match machine.is_ideal() {
-            true if self.changes_links() => "on an otherwise ideal network".into(),
-            true => "on an ideal network".into(),
-            false => format!("on {}", machine.name),
-        });
-        let overlap = self.overlap.map(|pattern| match pattern {
-            Pattern::Ideal => "with ideal overlap".into(),
-            Pattern::Measured => "with the overlap that the buffers allow".into(),
-        });
-        let changes = [
-            machine,
-            self.latency_ns.map(|it| format!("with a latency of {}", seconds(it / 1e9))),
-            self.bytes_per_s.map(|it| format!("with a bandwidth of {}", bandwidth(it))),
-            (self.placement != Wish::default()).then(|| "with another placement".into()),
-            (self.speed() != 1.0)
-                .then(|| format!("with processors {} times as fast", self.speed())),
-            self.balances.then(|| "with balanced iterations".into()),
-            overlap,
-        ];
-        let speed_ups =
-            self.speed_ups.iter().map(|it| format!("with {} {} times as fast", it.name, it.factor));
-        changes.into_iter().flatten().chain(speed_ups).collect()
-    }
-}
 
 /// The predicted run also goes into `output`, which must be an empty folder. `progress` hears each
 /// step, and the part of it that is done.
@@ -164,6 +89,13 @@ fn answer(
     let stops = |why| no_prediction(format!("the replay cannot go on: {why}"), RECORD_AGAIN);
     let mut warnings = trust::replay_warnings(trace);
     warnings.extend(judge(trace, &outcome).map_err(stops)?);
+    warnings.extend(outcome.troubles.has_other_threads.then(|| "Other threads than the main ones communicate. Their waits stay as they were, so a slower network costs more than is predicted.".into()));
+    let lacks = trace.lacks();
+    if replayer.stage.is_some() && (lacks.message_sizes || lacks.collective_sizes) {
+        let what = if lacks.message_sizes { "messages" } else { "collectives" };
+        warnings
+            .push(format!("The trace has no sizes of {what}, so they cost only their latency."));
+    }
     let (measured_s, mut predicted_ns) = (outcome.measured_ns / 1e9, outcome.predicted_ns[0]);
     if measured_s == 0.0 {
         return Err(empty_window(subject, question.window));
@@ -176,23 +108,27 @@ fn answer(
             progress("replaying on slower networks", done)
         })
     });
+    let mut curves = curves.flatten();
     let mut overlap = question.overlap.zip(replayer.stage.as_ref()).map(|(pattern, stage)| {
         let progress = |done| progress("replaying each call site", done);
         overlap::figures((&replayer, stage), (pattern, predicted_ns), &mut notes, progress)
     });
-    let is_estimated = question.machine.is_none()
-        && !question.changes_links()
-        && question.placement == Wish::default();
-    if let Some(overlap) = overlap.as_mut().filter(|_| is_estimated) {
-        // Otherwise the estimate's own error would pass for a gain.
-        let without_ns =
-            replayer.as_recorded(&[Scenario::default()], &mut Audience::default()).predicted_ns[0];
-        predicted_ns *= without_ns / (overlap.without_s * 1e9);
-        (overlap.without_s, overlap.gain_s) = (without_ns / 1e9, (without_ns - predicted_ns) / 1e9);
+    if let Some(overlap) = overlap.as_mut().filter(|_| question.keeps_network()) {
+        let without = replayer.as_recorded(&[Scenario::default()], &mut Audience::default());
+        let ratio = without.predicted_ns[0] / (overlap.without_s * 1e9);
+        predicted_ns *= ratio;
+        rescale(overlap, curves.as_mut(), ratio);
+        notes.extend((output.is_some() || question.wants_outlook).then(|| {
+            let length = seconds(outcome.predicted_ns[0] / 1e9);
+            format!("The written run and its timeline are on the estimated machine, where they take {length}.")
+        }));
     }
 
     let (changes, predicted_s) = (question.changes(), predicted_ns.round() / 1e9);
     let title = if changes.is_empty() { "with no change".into() } else { changes.join(", ") };
+    if question.balances && changes.len() == 1 && predicted_s > 1.005 * measured_s {
+        notes.push("Balancing loses time here. The light ranks spend longer in their own calls, or others wait for what they do first.".into());
+    }
     if let Some(rerun) = audience.rerun {
         let what = format!("This run was not measured. It is predicted from another, {title}.");
         rerun
@@ -209,7 +145,7 @@ fn answer(
         gain_s: measured_s - predicted_s,
         machine: replayer.stage.as_ref().map(machine_figures),
         overlap,
-        curves: curves.flatten(),
+        curves,
         warnings,
         notes,
         outlook: audience.sketch.map(|sketch| sketch.finish(title, predicted_s)),
@@ -224,7 +160,13 @@ fn empty_window(subject: Subject, window: WindowChoice) -> NoPrediction {
         }
         _ => {
             let cut = cut_in_words(subject.trace, subject.spans, &[]);
-            no_prediction("the window holds no time", cut.unwrap_or("try --window whole".into()))
+            match cut {
+                Some(cut) => no_prediction(
+                    format!("nothing is left to replay. {cut}"),
+                    "record the run again, or copy it again from where it was recorded",
+                ),
+                None => no_prediction("the window holds no time", "try --window whole"),
+            }
         }
     }
 }
@@ -254,93 +196,15 @@ fn edits<'a>(
     Ok(Edits { subject, edits, faster, are_alike: true, balance, kept_meeting: None })
 }
 
-fn stage(
-    trace: &Trace,
-    question: &Question,
-    notes: &mut Vec<String>,
-) -> Result<Stage, NoPrediction> {
-    check_sizes(trace, question, notes)?;
-    let mut machine = question.machine.clone().unwrap_or_else(|| estimated(trace, question, notes));
-    if question.machine.is_none()
-        && question.placement != Wish::default()
-        && machine.levels.len() == 1
-    {
-        let what =
-            "the run was recorded on one host, so nothing is known of a network between nodes";
-        return Err(no_prediction(what, "name one with --machine, such as --machine infiniband"));
+/// Turns times on an estimated machine into recorded ones, or its error would pass for a gain.
+fn rescale(overlap: &mut OverlapFigures, curves: Option<&mut Curves>, ratio: f64) {
+    let mut times_s = vec![&mut overlap.without_s, &mut overlap.gain_s];
+    times_s.extend(overlap.call_sites.iter_mut().map(|site| &mut site.gain_s));
+    if let Some(Curves { base_s, latency, bandwidth, .. }) = curves {
+        times_s.push(base_s);
+        times_s.extend([latency].into_iter().chain(bandwidth).flat_map(|it| &mut it.runtime_s));
     }
-    for level in &mut machine.levels {
-        level.latency_ns = question.latency_ns.unwrap_or(level.latency_ns);
-        level.bytes_per_s = question.bytes_per_s.unwrap_or(level.bytes_per_s);
-    }
-    let hosts = trace.processes().iter().map(|it| it.as_ref().map_or("", |it| &it.host));
-    let placement = Placement::new(&machine, &Vec::from_iter(hosts), question.placement);
-    Ok(Stage { machine, placement })
-}
-
-fn estimated(trace: &Trace, question: &Question, notes: &mut Vec<String>) -> Machine {
-    let unasked =
-        [("latency", question.latency_ns.is_none()), ("bandwidth", question.bytes_per_s.is_none())];
-    let estimate = estimate_machine(trace, unasked.iter().any(|it| it.1));
-    for (is_told, how) in [
-        (true, "estimated from the run's own messages"),
-        (false, "typical, since the run's messages do not show it"),
-    ] {
-        let told = unasked.iter().zip([estimate.tells_latency, estimate.tells_bandwidth]);
-        let names =
-            Vec::from_iter(told.filter(|(it, told)| it.1 && *told == is_told).map(|(it, _)| it.0));
-        let verb = if names.len() == 1 { "is" } else { "are" };
-        notes.extend((!names.is_empty()).then(|| {
-            format!("The {} {verb} {how}. For measured figures, give --machine a file from `rankle calibrate`.", names.join(" and the "))
-        }));
-    }
-    estimate.machine
-}
-
-/// Refuses what needs sizes that the trace lacks.
-fn check_sizes(
-    trace: &Trace,
-    question: &Question,
-    notes: &mut Vec<String>,
-) -> Result<(), NoPrediction> {
-    let has_uses = trace.recorded().any(|(_, process)| !process.buffer_uses.is_empty());
-    let lacks = trace.lacks();
-    let levels = question.machine.iter().flat_map(|machine| &machine.levels);
-    let limits_bandwidth = match question.bytes_per_s {
-        Some(bytes_per_s) => bytes_per_s.is_finite(),
-        None => levels.into_iter().any(|level| level.bytes_per_s.is_finite()),
-    };
-    if lacks.message_sizes && (limits_bandwidth || question.overlap.is_some()) {
-        return Err(no_prediction(
-            "the trace has no message sizes, so nothing can be predicted for a bandwidth, another machine or overlap",
-            "--machine ideal, --latency, --balance, --speed and --speed-up work without them",
-        ));
-    }
-    if question.overlap == Some(Pattern::Measured) && !has_uses {
-        return Err(no_prediction(
-            "the trace does not say when its message buffers are written and read",
-            "record with `rankle record --buffers`, which watches buffers of 16 KiB or more that are used repeatedly, or use --overlap ideal",
-        ));
-    }
-    if lacks.message_sizes || lacks.collective_sizes {
-        let what = if lacks.message_sizes { "messages" } else { "collectives" };
-        notes.push(format!("The trace has no sizes of {what}, so they cost only their latency."));
-    }
-    Ok(())
-}
-
-fn machine_figures(stage: &Stage) -> MachineFigures {
-    let levels = stage.used_levels().into_iter().map(|level| &stage.machine.levels[level]);
-    let levels = levels.map(|level| LevelFigures {
-        name: level.name.clone(),
-        latency_s: level.latency_ns / 1e9,
-        bandwidth_bytes_per_s: Some(level.bytes_per_s).filter(|it| it.is_finite()),
-    });
-    MachineFigures {
-        name: stage.machine.name.clone(),
-        placement: stage.placement.description.clone(),
-        levels: levels.collect(),
-    }
+    times_s.into_iter().for_each(|time_s| *time_s *= ratio);
 }
 
 /// Names the rank and the call at which a run that is not whole ends.
@@ -360,15 +224,18 @@ fn cut_in_words(trace: &Trace, spans: &Spans, gaps: &[Gap]) -> Option<String> {
             while let Some(call) = calls.advance().filter(|call| call.end_ns <= cut_ns) {
                 last = Some(call.site);
             }
-            (last, "has its recording cut after")
+            (
+                last.filter(|&site| site != rankle_trace::SiteId::UNKNOWN),
+                "has its recording cut after",
+            )
         }
     };
-    let site = &trace.sites()[site.unwrap_or_default().index()];
+    let call = site.map(|site| &trace.sites()[site.index()]);
+    let call = call
+        .map_or("its start".into(), |it| format!("{}{}", it.call, place::in_words(&place::of(it))));
     Some(format!(
-        "Both times end {} into the run, where rank {} {how} {}{}.",
+        "The replay ends {} into the run, where rank {} {how} {call}.",
         seconds(to_s(cut_ns)),
-        rank.0,
-        site.call,
-        place::in_words(&place::of(site))
+        rank.0
     ))
 }

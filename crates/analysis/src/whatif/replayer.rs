@@ -1,12 +1,13 @@
 //! Replays one question's run, as often and on as many machines as its answer takes.
 
 use rankle_replay::{Guide, Outcome, Overlap, Passage, Scenario, as_recorded, on_machine};
-use rankle_topology::{Machine, Placement};
+use rankle_topology::Machine;
 use rankle_trace::{Call, Rank};
 
 use super::edits::{Editor, Edits};
 use super::outlook::Sketch;
 use super::rerun::Rerun;
+use super::stage::Stage;
 use super::{curves, replayed};
 use crate::figures::Curves;
 use crate::tally::Tally;
@@ -16,28 +17,6 @@ use crate::workers::map_in_parallel;
 const REFINEMENTS: usize = 2;
 /// Replays of more ranks than this take turns, for their memory's sake.
 const MAX_RANKS_AT_ONCE: usize = 16_384;
-
-/// A machine with the ranks on it.
-pub(super) struct Stage {
-    pub machine: Machine,
-    pub placement: Placement,
-}
-
-impl Stage {
-    /// The levels at which any two ranks meet.
-    pub fn used_levels(&self) -> Vec<usize> {
-        let placement = &self.placement;
-        let mut by_place = Vec::from_iter(0..placement.ranks());
-        by_place.sort_by(|&a, &b| {
-            placement.groups(a).iter().rev().cmp(placement.groups(b).iter().rev())
-        });
-        let mut levels =
-            Vec::from_iter(by_place.windows(2).map(|it| placement.level_between(it[0], it[1])));
-        levels.sort_unstable();
-        levels.dedup();
-        levels
-    }
-}
 
 /// What follows a replay, besides the edits.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::io;
 use rankle_replay::{Passage, site_of};
 use rankle_topology::Placement;
 use rankle_trace::folder::RunFolder;
-use rankle_trace::{Call, Rank, RetimedProcess, RetimedRun, SiteKind};
+use rankle_trace::{Call, CallKind, Rank, RetimedProcess, RetimedRun, SiteKind};
 
 use crate::steps::Subject;
 
@@ -56,7 +56,11 @@ impl<'a> Rerun<'a> {
         let busy_from_ns = (start_ns[0].round() as u64).max(reached.end_ns);
         let end_ns = (end_ns[0].round() as u64).max(busy_from_ns);
         let work_end_ns = process.work_end_ns.min(last_ns);
-        if call.start_ns >= work_end_ns || call.end_ns > work_end_ns || call.count == 0 {
+        let site = trace.sites().get(call.site.index());
+        let ends_mpi = call.start_ns >= work_end_ns
+            && site.is_some_and(|it| CallKind::of(&it.call) == CallKind::Lifetime);
+        if ends_mpi || call.end_ns > work_end_ns || (call.count == 0 && call.end_ns == work_end_ns)
+        {
             let at_ns = busy_from_ns.saturating_add(work_end_ns).saturating_sub(call.start_ns);
             reached.work_end_ns.get_or_insert(at_ns);
         }
@@ -66,7 +70,7 @@ impl<'a> Rerun<'a> {
         let between_ns = (call.end_ns - call.start_ns).saturating_sub(call.busy_ns);
         let start_ns = busy_from_ns.saturating_sub(between_ns).max(reached.end_ns);
         reached.end_ns = end_ns;
-        let kind = trace.sites().get(call.site.index()).map(|site| site.kind);
+        let kind = site.map(|site| site.kind);
         if kind == Some(SiteKind::ParallelBegin) {
             reached.team_start_ns = (call.start_ns, start_ns);
         }
@@ -118,6 +122,7 @@ impl<'a> Rerun<'a> {
                 work_end_ns: reached.work_end_ns.unwrap_or(reached.end_ns),
             }
         };
-        self.run.finish(what, |site| site_of(trace, site), retimed)
+        let is_cut = self.subject.spans.is_cut();
+        self.run.finish((what, is_cut), |site| site_of(trace, site), retimed)
     }
 }

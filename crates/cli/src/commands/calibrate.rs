@@ -19,6 +19,7 @@ use crate::reading::{shown, write_file};
 const NOTABLE_MISFIT: f64 = 0.25;
 /// Starts each line of the file on its way through the launcher, which may put more before it.
 const LINE_MARK: &str = "rankle-machine|";
+const HAS_STARTED: &str = "rankle-calibrating";
 
 /// Measure a machine into a file for `rankle predict --machine`
 ///
@@ -63,6 +64,10 @@ impl Calibrate {
         let printed = String::from_utf8_lossy(&ran.stdout);
         let lines = printed.lines().filter_map(|line| Some(line.split_once(LINE_MARK)?.1));
         let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
+        // The ranks have said why.
+        if ran.status.code() == Some(BAD_INPUT.into()) && printed.contains(HAS_STARTED) {
+            return Ok(BAD_INPUT.into());
+        }
         if !ran.status.success() || Machine::parse(text.as_bytes()).is_err() {
             return Err(problem(format!("{name} gave no measurements ({})", ran.status), help));
         }
@@ -72,6 +77,9 @@ impl Calibrate {
     fn measure(&self) -> Result<ExitCode> {
         let launched = Launched::start()?;
         let team = Team(launched.as_ref().map(Launched::world));
+        if self.to_launcher && team.is_first() {
+            messages::print(&format!("{HAS_STARTED}\n"))?;
+        }
         let measured = calibrate::run(team, &mut Speaker(team.is_first().then(Progress::start)));
         let result = match measured {
             // Leaving without finalizing makes the launcher end the other ranks.

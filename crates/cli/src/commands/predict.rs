@@ -89,7 +89,7 @@ fn factor(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('x').parse().ok();
     number
         .filter(|it| (1e-6..=1e6).contains(it))
-        .ok_or("expected a number above 0, such as 2 or 0.5")
+        .ok_or("expected a factor from 0.000001 to 1000000, such as 2 or 0.5")
 }
 
 /// A preset's name wins over a file's, which `./` then tells apart.

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rankle_analysis::WindowChoice;
 use rankle_analysis::diff::NamedRun;
 use rankle_analysis::scale::{BadSeries, Mode, scale};
@@ -84,7 +84,8 @@ impl Scale {
     }
 
     fn read(&self, path: &Path) -> Result<NamedRun> {
-        let mut figures = self.reading.figures(path, self.window)?;
+        let mut figures =
+            self.reading.figures(path, self.window).with_context(|| path.display().to_string())?;
         figures.charts = Default::default();
         let failure = rankle_open::run_folder(path).and_then(|it| it.failure());
         Ok(NamedRun { name: reading::shown(path).display().to_string(), figures, failure })

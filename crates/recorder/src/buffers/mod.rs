@@ -1,10 +1,11 @@
 //! Measures when the chunks of a message's buffer are last written before it is sent, and first used
 //! after it has arrived. It is off unless asked for.
 //!
-//! A buffer is watched only between two of MPI's uses of it, and only now and then. Any call that
-//! could hand its pages to MPI or the kernel ends the watch first. Times are in *work ticks*, which
+//! A buffer is watched only while MPI is not using it, and only now and then. Any call that could
+//! free its pages, or hand them to MPI or the kernel, ends the watch first. Times are in *work ticks*, which
 //! stand still in MPI.
 
+mod frees;
 mod pages;
 mod watches;
 

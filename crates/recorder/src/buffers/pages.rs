@@ -16,6 +16,7 @@ pub const MAX_CHUNKS: usize = 8;
 const RETRIES: u32 = 1024;
 /// `si_code` for a page that is mapped but protected.
 const SEGV_ACCERR: c_int = 2;
+const OPEN: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 pub struct Chunk {
     start: AtomicUsize,
@@ -33,6 +34,7 @@ pub const MAX_WATCHES: usize = 64;
 pub static WATCHES: [Chunks; MAX_WATCHES] = unsafe { std::mem::zeroed() };
 /// Whether anything has opened all pages, which leaves the watches without meaning.
 pub static IS_SPOILED: AtomicBool = AtomicBool::new(false);
+static WATCHED_CHUNKS: AtomicUsize = AtomicUsize::new(0);
 static IS_CLOSING: AtomicBool = AtomicBool::new(false);
 static RETRIES_LEFT: AtomicU32 = AtomicU32::new(0);
 static OTHER_HANDLER: AtomicPtr<libc::sigaction> = AtomicPtr::new(std::ptr::null_mut());
@@ -60,40 +62,53 @@ impl Chunk {
         self.is_open.store(false, SeqCst);
         self.start.store(pages.start, SeqCst);
         self.end.store(pages.end, SeqCst);
+        WATCHED_CHUNKS.fetch_add(1, SeqCst);
         protect(pages, access)
     }
 
     fn open(&self) -> bool {
-        protect(self.pages(), libc::PROT_READ | libc::PROT_WRITE)
+        protect(self.pages(), OPEN)
     }
 
     /// Protects it from writing again, if it has been written.
     pub fn close(&self, now_ticks: u64) {
         IS_CLOSING.store(true, SeqCst);
-        if !IS_SPOILED.load(SeqCst) && self.is_open.swap(false, SeqCst) {
+        if !IS_SPOILED.load(SeqCst) && !self.pages().is_empty() && self.is_open.swap(false, SeqCst)
+        {
             protect(self.pages(), libc::PROT_READ);
             self.stamp.store(now_ticks, SeqCst);
         }
         IS_CLOSING.store(false, SeqCst);
     }
 
-    /// The program may have unmapped it, and then the pages are not to be touched.
-    pub fn release(&self, is_still_there: bool) {
+    /// With `mapped`, it touches only the pages that are still protected memory.
+    pub fn release(&self, mapped: Option<&Memory>) {
         RETRIES_LEFT.store(RETRIES, SeqCst);
-        if is_still_there {
-            self.open();
+        match mapped {
+            _ if self.pages().is_empty() => {}
+            Some(mapped) => mapped.protected_in(self.pages()).for_each(|it| _ = protect(it, OPEN)),
+            None => _ = self.open(),
         }
-        self.end.store(0, SeqCst);
+        if self.end.swap(0, SeqCst) != 0 {
+            WATCHED_CHUNKS.fetch_sub(1, SeqCst);
+        }
     }
+}
+
+pub fn has_watches() -> bool {
+    WATCHED_CHUNKS.load(SeqCst) > 0
 }
 
 fn watched() -> impl Iterator<Item = &'static Chunk> {
     WATCHES.iter().flatten().filter(|chunk| !chunk.pages().is_empty())
 }
 
-/// Opens the pages for good that the kernel is about to use, since it would refuse them. It takes no
-/// lock, so a signal handler may call it.
+/// Releases the pages that are about to be freed, or used by the kernel, which would refuse them.
+/// It takes no lock, so a signal handler may call it.
 pub fn spoil(memory: Range<usize>) {
+    if !has_watches() {
+        return;
+    }
     let _errno = KeptErrno::new();
     let overlaps =
         |chunk: &&Chunk| chunk.pages().start < memory.end && memory.start < chunk.pages().end;
@@ -102,14 +117,14 @@ pub fn spoil(memory: Range<usize>) {
         while IS_CLOSING.load(SeqCst) {
             std::thread::yield_now();
         }
-        chunk.open();
+        chunk.release(None);
     }
 }
 
 /// A forked child has the protected pages, and nobody to end their watches.
 pub extern "C" fn open_all_in_child() {
     let _errno = KeptErrno::new();
-    watched().for_each(|chunk| chunk.release(true));
+    watched().for_each(|chunk| chunk.release(None));
 }
 
 /// Takes the faults. False if the program has taken them back.
@@ -191,12 +206,18 @@ impl Memory {
         Self(String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect())
     }
 
-    /// Whether all of a range is there, and is writable or else is not.
-    pub fn holds(&self, range: &Range<usize>, is_writable: bool) -> bool {
-        let fitting = self.0.iter().filter(|it| it.1 == is_writable);
-        fitting.fold(
+    pub fn is_writable(&self, range: &Range<usize>) -> bool {
+        let writable = self.0.iter().filter(|it| it.1);
+        writable.fold(
             range.start,
             |reached, (it, _)| if it.contains(&reached) { it.end } else { reached },
         ) >= range.end
+    }
+
+    fn protected_in(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let protected = self.0.iter().filter(|it| !it.1);
+        protected
+            .map(move |(it, _)| it.start.max(range.start)..it.end.min(range.end))
+            .filter(|it| !it.is_empty())
     }
 }

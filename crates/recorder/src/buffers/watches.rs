@@ -7,6 +7,7 @@ use rankle_trace::BufferUse;
 use rankle_trace::format::definitions::{BufferUseDefinition, Definition};
 use rustc_hash::FxHashMap;
 
+use super::frees::Redirected;
 use super::pages::{self, Chunk, IS_SPOILED, MAX_WATCHES, Memory, WATCHES};
 use super::work_ticks;
 use crate::own_stack;
@@ -37,6 +38,7 @@ impl Watch {
 #[derive(Default)]
 pub struct Watches {
     slots: Vec<Option<Watch>>,
+    redirected: Redirected,
     /// How often each message has used each buffer.
     counts: FxHashMap<(u32, i32, i32, usize), u64>,
 }
@@ -46,7 +48,7 @@ fn part_of(buffer: &Range<usize>, chunk: usize, chunks: usize) -> Range<usize> {
     edge(chunk)..edge(chunk + 1)
 }
 
-/// A buffer that is used again is not about to be freed. The samples thin out as the run goes on.
+/// A first use says little, since it touches fresh pages. The samples thin out as the run goes on.
 fn is_sampled(count: u64) -> bool {
     count > 1 && count.trailing_zeros() + 2 >= count.ilog2()
 }
@@ -74,9 +76,10 @@ impl Watches {
         self.slots.resize_with(MAX_WATCHES, || None);
         let slot = self.slots.iter().position(Option::is_none)?;
         let can = !pages.iter().any(Range::is_empty)
-            && Memory::now().holds(buffer, true)
+            && Memory::now().is_writable(buffer)
             && pages::take_faults();
         can.then_some(())?;
+        self.redirected.update();
         let (access, now_ticks) = (
             if message.is_sent { libc::PROT_READ } else { libc::PROT_NONE },
             work_ticks(recording),
@@ -128,7 +131,7 @@ impl Watches {
                 recording.store.define(&Definition::BufferUse(sample));
             }
             let mapped = mapped.get_or_insert_with(Memory::now);
-            chunks.iter().for_each(|it| it.release(mapped.holds(&it.pages(), false)));
+            chunks.iter().for_each(|it| it.release(Some(mapped)));
         }
         if is_spoiled {
             IS_SPOILED.store(false, SeqCst);

@@ -9,7 +9,7 @@ use rankle_trace::Rank;
 use super::{Actor, Engine, Happening, Stage};
 use crate::Guide;
 use crate::meaning::Mode;
-use crate::program::MessageId;
+use crate::program::{MessageId, Wait};
 
 /// What its next event does.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -100,7 +100,7 @@ impl<G: Guide> Engine<'_, '_, G> {
         let flight = &mut self.program.messages[id].state;
         flight.posted_ns.get_or_insert(at_ns);
         if flight.leg == Leg::Unreceived {
-            flight.leg = Leg::Clear;
+            (flight.leg, self.unreceived) = (Leg::Clear, self.unreceived - 1);
             let at_ns = at_ns.max(flight.announced_ns.unwrap_or(0.0));
             self.plan(at_ns, Happening::Flight(id));
         }
@@ -134,7 +134,9 @@ impl<G: Guide> Engine<'_, '_, G> {
                 (Leg::Announce, left_ns + latency_ns)
             }
             (Leg::Announce | Leg::Unreceived, None) => {
-                return self.program.messages[id].state.leg = Leg::Unreceived;
+                self.program.messages[id].state.leg = Leg::Unreceived;
+                self.unreceived += 1;
+                return self.break_cycle(from);
             }
             (Leg::Announce, Some(posted_ns)) if posted_ns > now_ns => (Leg::Clear, posted_ns),
             (Leg::Announce, _)
@@ -181,19 +183,41 @@ impl<G: Guide> Engine<'_, '_, G> {
     }
 
     /// A program may rely on its MPI to buffer sends that this machine's would not. Sends those on
-    /// that ranks wait for, and says whether there were any.
+    /// that these ranks wait for, and says whether there were any.
     #[cold]
-    pub(super) fn buffer_unreceived(&mut self) -> bool {
-        let stuck = self.program.messages.in_flight().filter_map(|(id, message)| {
-            let Flight { leg, sender, announced_ns, .. } = message.state;
-            (leg == Leg::Unreceived && matches!(sender, Some(Actor::Rank(_))))
-                .then_some((id, announced_ns?))
-        });
-        let stuck = Vec::from_iter(stuck);
-        for &(id, at_ns) in &stuck {
-            self.program.messages[id].state.leg = Leg::Rest;
+    pub(super) fn buffer_sends_of(&mut self, ranks: &[Rank]) -> bool {
+        let waits = ranks.iter().flat_map(|rank| &self.program.lines[rank.index()].step.waits);
+        let stuck = Vec::from_iter(waits.filter_map(|wait| match *wait {
+            Wait::Sent(id) if self.program.messages[id].state.leg == Leg::Unreceived => Some(id),
+            _ => None,
+        }));
+        for &id in &stuck {
+            let flight = &mut self.program.messages[id].state;
+            (flight.leg, self.unreceived) = (Leg::Rest, self.unreceived - 1);
+            let at_ns = flight.announced_ns.unwrap_or(0.0);
             self.plan(at_ns, Happening::Flight(id));
         }
         !stuck.is_empty()
+    }
+
+    /// Does so at once if a few ranks wait for each other, before others book the links ahead.
+    pub(super) fn break_cycle(&mut self, first: Rank) {
+        const MAX_MEMBERS: usize = 16;
+        let needed = |rank: &Rank| {
+            let waits = &self.program.lines[rank.index()].step.waits;
+            let waits = waits.iter().filter(|_| self.runners[rank.index()].stage == Stage::Waiting);
+            waits.copied().find_map(|wait| {
+                let (Wait::Sent(id) | Wait::Received(id)) = wait else { return None };
+                let message = &self.program.messages[id];
+                match wait {
+                    Wait::Sent(_) => (message.state.leg == Leg::Unreceived).then_some(message.to),
+                    _ => message.sending.is_none().then_some(message.channel.from),
+                }
+            })
+        };
+        let chain = || std::iter::successors(needed(&first), needed).take(MAX_MEMBERS);
+        if let Some(last) = chain().position(|rank| rank == first) {
+            self.buffer_sends_of(&Vec::from_iter(chain().take(last + 1)));
+        }
     }
 }

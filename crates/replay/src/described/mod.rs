@@ -45,6 +45,7 @@ pub fn on_machine(
         needs_attention: machine.levels.iter().any(|it| it.progress != Progress::Background),
         events: BinaryHeap::new(),
         events_made: 0,
+        unreceived: 0,
         spare_rounds: Vec::new(),
     };
     engine.run();
@@ -98,6 +99,8 @@ impl Eq for Event {}
 enum Stage {
     #[default]
     Reading,
+    /// It is about to take links, once its time has come.
+    Starting,
     /// It is about to wait, once its time has come.
     Arriving,
     Waiting,
@@ -132,6 +135,8 @@ struct Engine<'a, 'b, G> {
     ready: Vec<Actor>,
     events: BinaryHeap<Event>,
     events_made: u64,
+    /// The messages that have been announced, and wait for their receives.
+    unreceived: usize,
     spare_rounds: Vec<Vec<rankle_topology::schedule::Round>>,
 }
 
@@ -195,7 +200,15 @@ impl<G: Guide> Engine<'_, '_, G> {
                     self.runners[rank.index()].stage = Stage::Done;
                     return self.attend(rank, clock_ns);
                 }
-                self.begin(rank);
+                self.compute(rank);
+                self.runners[rank.index()].stage = Stage::Starting;
+                let is_one_sided = self.program.lines[rank.index()].step.class == Class::OneSided;
+                if is_one_sided && self.gives_way(rank, self.runners[rank.index()].clock_ns) {
+                    return;
+                }
+            }
+            if self.runners[rank.index()].stage == Stage::Starting {
+                self.start(rank);
                 let step = &self.program.lines[rank.index()].step;
                 if step.completes() || !step.waits.is_empty() {
                     self.runners[rank.index()].stage = Stage::Arriving;
@@ -221,7 +234,7 @@ impl<G: Guide> Engine<'_, '_, G> {
     }
 
     #[inline]
-    fn begin(&mut self, rank: Rank) {
+    fn compute(&mut self, rank: Rank) {
         let (runner, line) = (&mut self.runners[rank.index()], &self.program.lines[rank.index()]);
         let mut work_ns = [line.step.work_ns as f64];
         self.guide.edit(rank, line.call(), &mut work_ns);
@@ -229,7 +242,11 @@ impl<G: Guide> Engine<'_, '_, G> {
         runner.clock_ns += work_ns[0] + line.step.kept_ns as f64;
         runner.call_start_ns = runner.clock_ns;
         self.guide.worked(rank, &work_ns, &[runner.clock_ns]);
+    }
 
+    #[inline]
+    fn start(&mut self, rank: Rank) {
+        let (runner, line) = (&mut self.runners[rank.index()], &self.program.lines[rank.index()]);
         let (recorded_ns, is_kept) = (line.step.start_ns, line.step.class == Class::Kept);
         let is_setup = line.step.class == Class::Setup;
         if line.step.class == Class::Fence {
@@ -274,6 +291,9 @@ impl<G: Guide> Engine<'_, '_, G> {
         (runner.stage, runner.pending) = (Stage::Waiting, pending);
         if !runner.unattended.is_empty() {
             self.attend(rank, self.attends_from_ns(rank));
+        }
+        if pending > 0 && self.unreceived > 0 {
+            self.break_cycle(rank);
         }
         pending > 0
     }
@@ -364,7 +384,7 @@ impl<G: Guide> Engine<'_, '_, G> {
         let mut waiting = Vec::from_iter(waiting.map(|(rank, _)| rank));
         let end_ns = |rank: &Rank| self.program.lines[rank.index()].step.end_ns;
         let Some(first) = waiting.iter().copied().min_by_key(end_ns) else { return false };
-        if self.buffer_unreceived() {
+        if self.buffer_sends_of(&waiting) {
             return true;
         }
         if stalls * self.runners.len() < MAX_SEARCH {

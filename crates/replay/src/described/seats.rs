@@ -91,6 +91,12 @@ impl<G: Guide> Engine<'_, '_, G> {
         let mut rounds = self.spare_rounds.pop().unwrap_or_default();
         schedule.rounds_of(seat.member, &mut rounds);
         rounds.reverse();
+        if schedule.collective == Scatterv {
+            let sends = rounds.iter_mut().filter_map(|round| round.send.as_mut());
+            sends.for_each(|(to, size_bytes)| {
+                *size_bytes = meeting.state.by_member[*to as usize].size_bytes
+            });
+        }
         if meeting.state.is_setup {
             rounds.iter_mut().for_each(|round| round.repeats = SETUP_BARRIERS);
         }

@@ -76,6 +76,9 @@ impl<M: Default, G: Default> Translator<'_, '_, M, G> {
         });
         let own = self.line.call().actions.iter().map(|action| (own, *action));
         let mut actions = Vec::from_iter(others.chain(own));
+        let is_in_mpi =
+            |it: &Caller| !it.is_main && !matches!(it.class, Class::Io { .. } | Class::Mark);
+        self.troubles.has_other_threads |= actions.iter().any(|(caller, _)| is_in_mpi(caller));
         actions.sort_by_key(|(caller, _)| caller.at_ns);
         actions.iter().for_each(|(caller, action)| self.add(*caller, action));
     }

@@ -7,6 +7,10 @@ use rustc_hash::FxHashMap;
 
 use crate::overlap::Overlapped;
 
+/// The most calls of other threads in one step. The main thread's call may be waiting for any.
+const MAX_OTHERS: usize = 256;
+const MAX_OTHERS_IN_CALL: usize = 1 << 16;
+
 pub(crate) enum Source<'a> {
     Plain(Cursor<'a>),
     Overlapped(Box<Overlapped<'a>>),
@@ -92,6 +96,13 @@ impl<'a> Script<'a> {
             match call.thread {
                 0 => ahead.held = Some(call),
                 _ => ahead.others.push(call),
+            }
+            let max_others = if ahead.held.is_some() { MAX_OTHERS_IN_CALL } else { MAX_OTHERS };
+            if let Some(last) = ahead.others.last().filter(|_| ahead.others.len() >= max_others) {
+                // A step without a call carries them, where the main thread computes for long.
+                let (start_ns, end_ns) = (last.start_ns, last.start_ns);
+                ahead.held.get_or_insert(Call { start_ns, end_ns, ..Call::default() });
+                return true;
             }
         }
     }

@@ -31,8 +31,8 @@ const STEPS_PER_TURN: u32 = 64;
 pub fn as_recorded(subject: Subject, scenarios: &[Scenario], guide: &mut impl Guide) -> Outcome {
     match scenarios.len() {
         ..=4 => Engine::<4, _>::new(subject, scenarios, guide).run(scenarios.len()),
-        ..=20 => Engine::<20, _>::new(subject, scenarios, guide).run(scenarios.len()),
-        ..=MAX_SCENARIOS => {
+        5..=20 => Engine::<20, _>::new(subject, scenarios, guide).run(scenarios.len()),
+        21..=MAX_SCENARIOS => {
             Engine::<MAX_SCENARIOS, _>::new(subject, scenarios, guide).run(scenarios.len())
         }
         _ => panic!("too many scenarios"),

@@ -12,7 +12,7 @@ pub struct Scenario {
     pub frees_transfers: bool,
     /// The same for those that move only small messages.
     pub frees_small_messages: bool,
-    /// The same for all other MPI calls, but for MPI-IO and `MPI_Init`.
+    /// The same for those that make or free communicators and the like, and for `MPI_Finalize`.
     pub frees_setup: bool,
     /// Reading and writing files takes no time.
     pub frees_io: bool,

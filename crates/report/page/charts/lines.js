@@ -45,10 +45,13 @@ export function lines({ across, up, lines, band, marks = [], keys, describe }, w
   ];
   const path = (/** @type {Point[]} */ it) => `M${it.map(place).join("L")}`;
 
-  const step = Math.ceil(((most - least) * TICK_PX) / area.width) || 1;
+const step = Math.ceil(((most - least) * TICK_PX) / area.width) || 1;
+  const factors = across.base === 10 && 4 * (most - least) * TICK_PX < area.width ? [1, 2, 5] : [1];
   const ticks = [];
-  for (let at = Math.ceil(least - 1e-9); at <= most + 1e-9; at += step) {
-    ticks.push({ at: part(across.base ** at), label: across.format(across.base ** at) });
+  for (let at = Math.floor(least); at <= most + 1e-9; at += step) {
+    const values = factors.map((factor) => factor * across.base ** at);
+    const shown = values.filter((x) => Math.abs(part(x) - 0.5) < 0.5 + 1e-9);
+    ticks.push(...shown.map((x) => ({ at: part(x), label: across.format(x) })));
   }
   const shapes = lines.flatMap(({ series, points, dots = [] }) => [
     svg("path", { class: `curve ${series}`, d: path(points) }),

@@ -98,7 +98,8 @@ export function whatIf({ figures, charts: { timeline, outlooks }, prediction }) 
   const view = new View(0, end_s, end_s * MIN_SHARE);
   let [chosen] = outlooks;
 
-  const title = () => `Predicted ${chosen.title}: ${seconds(chosen.predicted_s)}`;
+  const change = () => (prediction ? "" : ` ${chosen.title}`);
+  const title = () => `Predicted${change()}: ${seconds(chosen.predicted_s)}`;
   /** @type {(name: string, title: string, run: () => Outlook) => ReturnType<typeof chart>} */
   const side = (name, title, run) =>
     chart(name, title, (width) => picture(run(), figures.ranks, view, width));

@@ -34,7 +34,9 @@ pub fn scaling_terminal(scaling: &Scaling, width: usize) -> String {
             &format!("{ranks:>10}  {bar}{:>7} {:16}{time}", percent(efficiency), "measured"),
         );
     }
-    for at in &scaling.predictions {
+    let mut predictions = Vec::from_iter(&scaling.predictions);
+    predictions.sort_by_key(|it| it.ranks);
+    for at in &predictions {
         let (ranks, bar) = (count(at.ranks.into()), bar(at.parallel_efficiency_interval));
         let interval = at.parallel_efficiency_interval.map(percent).join("-");
         let time = format!(
@@ -59,14 +61,11 @@ pub fn scaling_terminal(scaling: &Scaling, width: usize) -> String {
         BOLD,
         &format!("{:>10}{}", "ranks", cells(&|at| scaling.factors[at].name.replace('_', " "))),
     );
-    let measured = scaling.runs.iter().map(|it| (it.ranks, &it.factors));
-    for (ranks, factors) in
-        measured.chain(scaling.predictions.iter().map(|it| (it.ranks, &it.factors)))
+    let measured = scaling.runs.iter().map(|it| (count(it.ranks.into()), &it.factors));
+    for (ranks, factors) in measured
+        .chain(predictions.iter().map(|it| (format!("→ {}", count(it.ranks.into())), &it.factors)))
     {
-        screen.line(
-            PLAIN,
-            &format!("{:>10}{}", count(ranks.into()), cells(&|at| percent(factors[at]))),
-        );
+        screen.line(PLAIN, &format!("{ranks:>10}{}", cells(&|at| percent(factors[at]))));
     }
     screen.line(
         PLAIN,

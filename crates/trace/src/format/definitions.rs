@@ -59,6 +59,8 @@ pub enum Definition {
     Prediction {
         /// How they came about, as a sentence.
         text: String,
+        /// Whether it ends before the program did.
+        is_cut: bool,
     },
     /// The run was predicted from another tool's trace. One rank says so for all.
     Origin(Origin),

@@ -105,7 +105,14 @@ impl Joiner {
                 Definition::UnseenLibrary { name } => entry.unseen_libraries.push(name),
                 Definition::Warning { text } => self.note(&entry.raw, &text),
                 Definition::BufferUse(sample) => entry.buffer_uses.push(sample),
-                Definition::Prediction { text } => self.trace.prediction = Some(text),
+                Definition::Prediction { text, is_cut } => {
+                    self.trace.warnings.push(text);
+                    self.trace.warnings.extend(is_cut.then(|| {
+                        "It ends where that run stopped or was cut, before MPI_Finalize.".into()
+                    }));
+                    self.trace.is_predicted = true;
+                    self.trace.damaged |= is_cut;
+                }
                 Definition::Origin(origin) => {
                     self.trace.origin = Some(Origin { duration_ns: 0, ..origin })
                 }

@@ -173,7 +173,7 @@ impl From<Spooled> for Trace {
             clocks: vec![Clock { base, correction: None }],
             clock_error_ns: spooled.clock_error_ns,
             origin: Some(origin),
-            prediction: None,
+            is_predicted: false,
             warnings,
             damaged,
         }
