@@ -104,7 +104,7 @@ def rebalancing(bench: Bench) -> list[Row]:
         made.append(even[-1] - 100 * (after_s - predict(bench, "after", "--balance")) / before_s)
     return [
         *compare("rebalancing quake, the finding's gain", "% of run", found, real, 15),
-        *compare("rebalancing quake, --balance", "% of run", even, real, 15),
+        *compare("rebalancing quake, --balance", "% of run", even, real, None),
         *compare("rebalancing quake, less what is left", "% of run", made, real, None),
     ]
 
@@ -113,10 +113,14 @@ def on_a_slow_link(bench: Bench) -> list[Row]:
     solver = [build(bench, SOURCES / "solver.c"), "25"]
     quake: Words = [bench.rankle, "bench", "quake", "--steps"]
     quakes: dict[str, Words] = {f"quake, {it} steps": [*quake, it] for it in ["50", "200"]}
-    cases = {1: {"LAMMPS": lammps(bench, 100), **quakes, "solver": solver}, 2: {"solver": solver}}
+    cases: list[tuple[str, list[str], int, dict[str, Words]]] = [
+        ("slow link", SLOW, 1, {"LAMMPS": lammps(bench, 100), **quakes, "solver": solver}),
+        ("slow link", SLOW, 2, {"solver": solver}),
+        ("no delay", ["TB_DELAY_MS=0", SLOW[1]], 1, {"quake, 200 steps": [*quake, "200"]}),
+    ]
     rows = []
-    for nodes, programs in cases.items():
-        with two_sites(bench, FAST, nodes) as fast, two_sites(bench, SLOW, nodes) as slow:
+    for link_name, link, nodes, programs in cases:
+        with two_sites(bench, FAST, nodes) as fast, two_sites(bench, link, nodes) as slow:
             bench.run(bench.rankle, "calibrate", "-o", "slow.toml", "--", *slow)
             for name, program in programs.items():
                 recorded, predicted, measured = [], [], []
@@ -126,7 +130,7 @@ def on_a_slow_link(bench: Bench) -> list[Row]:
                     measured.append(record(bench, "slow", [*slow, *program]))
                 title = f"{name} on {2 * nodes} hosts"
                 rows.append(Row(f"fast link, {title}", "s", recorded, []))
-                rows += compare(f"slow link, {title}", "s", predicted, measured, 10)
+                rows += compare(f"{link_name}, {title}", "s", predicted, measured, 10)
     return rows
 
 

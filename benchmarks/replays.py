@@ -11,8 +11,8 @@ from benchmarks.rows import Row
 # Ranks, and steps of the generated halo exchange.
 SIZES = [(16, 10_000), (256, 400)]
 MANY_RANKS = 65_536
-# Enough for a whole block of calls on each rank.
-MANY_STEPS = 600
+# Enough for more calls on each rank than a cursor holds at a time.
+MANY_STEPS = 150
 CALLS_PER_STEP = 9.1
 PLATFORM = """<?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">

@@ -14,6 +14,8 @@ use crate::meaning::{chunk_send_site, chunk_wait_site};
 
 /// A burst under this part of the longest around it is only the packing between two calls.
 const MINOR_BURST_RATIO: u64 = 16;
+/// A shorter one produces nothing that could be sent meanwhile.
+const MIN_BURST_NS: u64 = 10_000;
 /// All ranks together move chunks past at most so many calls.
 const MAX_CALLS_PASSED: usize = 1 << 20;
 
@@ -251,7 +253,8 @@ impl<'a> Overlapped<'a> {
                 Vec::from_iter(after.take(count + 1))
             }
         };
-        let longest_ns = around.iter().map(|entry| entry.burst_ns).max()?;
+        let longest_ns =
+            around.iter().map(|entry| entry.burst_ns).max().filter(|&it| it >= MIN_BURST_NS)?;
         let major = around.iter().find(|entry| entry.burst_ns > longest_ns / MINOR_BURST_RATIO)?;
         let burst_ns = major.burst_ns;
         let gap_ns = if is_send {

@@ -17,8 +17,8 @@ const MAX_LEVELS: usize = 16;
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 const MACHINE_KEYS: &str = "version, name, speed, hosts and [[level]]";
-const LEVEL_KEYS: &str = "name, size, latency, bandwidth, overhead, rendezvous, handshake, head, burst, links, buses \
-    and progress";
+const LEVEL_KEYS: &str = "name, size, latency, bandwidth, overhead, rendezvous, handshake, head, burst, peak, \
+    links, buses and progress";
 
 /// What is wrong with a machine file.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -172,6 +172,7 @@ impl Reader<'_> {
                 "handshake" => level.handshake_ns = self.value(key, value, parse_ns)?,
                 "head" => level.head_bytes = self.value(key, value, parse_bytes)?,
                 "burst" => level.burst_bytes = self.value(key, value, parse_bytes)?,
+                "peak" => level.peak_bytes_per_s = self.value(key, value, parse_bandwidth)?,
                 "links" => level.links = self.value(key, value, link_count)?,
                 "buses" => level.buses = self.value(key, value, link_count)?,
                 "progress" => level.progress = self.value(key, value, progress)?,
@@ -266,7 +267,7 @@ impl Machine {
 }
 
 /// The first four are always written.
-fn costs(level: &Level) -> [(&'static str, String); 10] {
+fn costs(level: &Level) -> [(&'static str, String); 11] {
     let count = |it: f64| if it.is_finite() { it.to_string() } else { quoted("unlimited") };
     [
         ("latency", quoted(&spell_ns(level.latency_ns))),
@@ -276,6 +277,7 @@ fn costs(level: &Level) -> [(&'static str, String); 10] {
         ("handshake", quoted(&spell_ns(level.handshake_ns))),
         ("head", quoted(&spell_bytes(level.head_bytes))),
         ("burst", quoted(&spell_bytes(level.burst_bytes))),
+        ("peak", quoted(&spell_bandwidth(level.peak_bytes_per_s))),
         ("links", count(level.links)),
         ("buses", count(level.buses)),
         ("progress", quoted(Progress::NAMES[level.progress as usize].0)),

@@ -37,8 +37,10 @@ pub struct Level {
     pub handshake_ns: f64,
     /// So much of such a message is sent without waiting.
     pub head_bytes: u64,
-    /// So much passes at once after a rest, on a link whose rate is set by a token bucket.
+    /// So much passes faster after a rest, on a link whose rate is set by a token bucket.
     pub burst_bytes: u64,
+    /// The rate at which it passes then.
+    pub peak_bytes_per_s: f64,
     /// Each member's links.
     pub links: f64,
     /// The links' worth of bandwidth that all members of a group share.
@@ -63,6 +65,7 @@ impl Level {
             handshake_ns: 0.0,
             head_bytes: 0,
             burst_bytes: 0,
+            peak_bytes_per_s: f64::INFINITY,
             links: 1.0,
             buses: f64::INFINITY,
             progress: Progress::Background,
@@ -79,14 +82,17 @@ impl Level {
     pub fn message_ns(&self, size_bytes: u64) -> f64 {
         let burst_ns = self.wire_ns(self.burst_bytes);
         let fixed_ns = self.latency_ns + 2.0 * self.overhead_ns;
+        let least_ns = |size_bytes: u64| size_bytes as f64 * 1e9 / self.peak_bytes_per_s;
         if size_bytes < self.rendezvous_bytes {
-            return fixed_ns + (self.wire_ns(size_bytes) - burst_ns).max(0.0);
+            return fixed_ns + (self.wire_ns(size_bytes) - burst_ns).max(least_ns(size_bytes));
         }
         let head_bytes = self.head_bytes.min(size_bytes);
         let head_ns = self.wire_ns(head_bytes) - burst_ns;
-        let answered_ns = head_ns.max(0.0) + 2.0 * self.latency_ns + self.handshake_ns;
+        let answered_ns =
+            head_ns.max(least_ns(head_bytes)) + 2.0 * self.latency_ns + self.handshake_ns;
         let rest_from_ns = head_ns.max(answered_ns - burst_ns);
-        fixed_ns + answered_ns.max(rest_from_ns + self.wire_ns(size_bytes - head_bytes))
+        let rest_bytes = size_bytes - head_bytes;
+        fixed_ns + (answered_ns + least_ns(rest_bytes)).max(rest_from_ns + self.wire_ns(rest_bytes))
     }
 }
 

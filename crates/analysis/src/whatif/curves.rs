@@ -9,8 +9,8 @@ use crate::figures::{Curve, Curves};
 use crate::steps::Subject;
 use crate::tally::{Tally, moves_data};
 
-const POINTS: usize = 8;
-const STEP: f64 = 3.0;
+const POINTS: usize = 7;
+const STEP: f64 = 3.5;
 /// At the first drag, the run would be this much slower if nothing were hidden.
 const FIRST_SHARE: f64 = 0.003;
 const THRESHOLDS: [f64; 2] = [1.01, 1.05];

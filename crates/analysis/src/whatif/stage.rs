@@ -46,7 +46,10 @@ pub(super) fn stage(
     }
     for level in &mut machine.levels {
         level.latency_ns = question.latency_ns.unwrap_or(level.latency_ns);
-        level.bytes_per_s = question.bytes_per_s.unwrap_or(level.bytes_per_s);
+        if let Some(bytes_per_s) = question.bytes_per_s {
+            level.bytes_per_s = bytes_per_s;
+            level.peak_bytes_per_s = level.peak_bytes_per_s.max(bytes_per_s);
+        }
     }
     if question.placement != Wish::default()
         && machine.node_level().is_none_or(|it| it + 1 == machine.levels.len())

@@ -15,6 +15,7 @@ struct Links {
     bus_ns: Taken,
     byte_ns: f64,
     burst_ns: f64,
+    peak_byte_ns: f64,
 }
 
 pub(super) struct Network<'a> {
@@ -41,6 +42,7 @@ impl<'a> Network<'a> {
                 bus_ns: rested(groups(at)),
                 byte_ns: level.wire_ns(1),
                 burst_ns: level.wire_ns(level.burst_bytes),
+                peak_byte_ns: 1e9 / level.peak_bytes_per_s,
             }
         });
         Self {
@@ -83,7 +85,9 @@ impl<'a> Network<'a> {
             if links.byte_ns == 0.0 {
                 continue;
             }
-            end_ns = end_ns.max(rested_ns + wire_ns);
+            end_ns = end_ns
+                .max(rested_ns + wire_ns)
+                .max(now_ns + size_bytes as f64 * links.peak_byte_ns);
             let mut take = |taken_ns: &mut f64, count: f64| {
                 if count.is_finite() {
                     *taken_ns = taken_ns.max(rested_ns) + wire_ns / count;

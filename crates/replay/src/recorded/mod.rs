@@ -31,7 +31,8 @@ const STEPS_PER_TURN: u32 = 64;
 pub fn as_recorded(subject: Subject, scenarios: &[Scenario], guide: &mut impl Guide) -> Outcome {
     match scenarios.len() {
         ..=4 => Engine::<4, _>::new(subject, scenarios, guide).run(scenarios.len()),
-        5..=20 => Engine::<20, _>::new(subject, scenarios, guide).run(scenarios.len()),
+        5..=16 => Engine::<16, _>::new(subject, scenarios, guide).run(scenarios.len()),
+        17..=20 => Engine::<20, _>::new(subject, scenarios, guide).run(scenarios.len()),
         21..=MAX_SCENARIOS => {
             Engine::<MAX_SCENARIOS, _>::new(subject, scenarios, guide).run(scenarios.len())
         }

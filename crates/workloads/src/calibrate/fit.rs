@@ -27,10 +27,15 @@ pub(super) fn level(timings: &Timings, may_burst: bool) -> (Level, Option<f64>) 
     let latency_ns = tiny_ns - 2.0 * overhead_ns;
     let plain = Level { latency_ns, overhead_ns, rendezvous_bytes, progress, ..Level::ideal("") };
     let rough = largest_bytes as f64 * 1e9 / (longest_ns - 3.0 * latency_ns).max(longest_ns / 10.0);
+    let (before_bytes, before_ns) = messages_ns[messages_ns.len().saturating_sub(2)];
+    let slope = (largest_bytes - before_bytes) as f64 * 1e9
+        / (longest_ns - before_ns).max(longest_ns / 10.0);
     let best_of = |heads: &[u64], others: &[(f64, u64)]| {
         let shapes = heads.iter().flat_map(|head| others.iter().map(move |other| (*head, *other)));
         let levels = shapes.flat_map(|(head_bytes, (handshake_ns, burst_bytes))| {
-            let rates = (-400..=400).map(|step| rough * 1.003_f64.powi(step));
+            // Near a burst's size the errors are large, and would bend the rate.
+            let (centre, reach) = if burst_bytes > 0 { (slope, 0) } else { (rough, 400) };
+            let rates = (-reach..=reach).map(move |step| centre * 1.003_f64.powi(step));
             let plain = &plain;
             rates.map(move |bytes_per_s| Level {
                 bytes_per_s,
@@ -54,7 +59,15 @@ pub(super) fn level(timings: &Timings, may_burst: bool) -> (Level, Option<f64>) 
     for other in richer.into_iter().flatten() {
         best = if other.0 < WORTHWHILE * best.0 { other } else { best };
     }
-    (best.1, Some(best.0))
+    let (mut error, mut level) = best;
+    let peaks = (8..=80).map(|step| level.bytes_per_s * 2.0_f64.powf(f64::from(step) / 8.0));
+    for peak_bytes_per_s in Vec::from_iter(peaks.filter(|_| level.burst_bytes > 0)) {
+        let other = Level { peak_bytes_per_s, ..level.clone() };
+        if misfit(&other, messages_ns) < error {
+            (error, level) = (misfit(&other, messages_ns), other);
+        }
+    }
+    (level, Some(error))
 }
 
 #[cfg(test)]
