@@ -19,6 +19,8 @@ fn main() {
         "crates/trace",
         "crates/capi",
         "crates/checkpoint",
+        "crates/collectives",
+        "crates/topology",
         "crates/gpu",
         "crates/hooks",
     ] {

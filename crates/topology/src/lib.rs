@@ -8,8 +8,10 @@ mod placement;
 mod presets;
 pub mod quantity;
 pub mod schedule;
+mod topology;
 
 pub use file::{BadMachine, MAX_FILE_BYTES};
 pub use machine::{Level, Machine, Progress};
 pub use placement::{Order, Placement, Wish};
 pub use presets::PRESETS;
+pub use topology::{FAR_LATENCY_NS, Topology};
