@@ -4,6 +4,7 @@
 
 mod file;
 mod machine;
+pub mod multilevel;
 mod placement;
 mod presets;
 pub mod quantity;
