@@ -56,15 +56,19 @@ impl Calls {
         if let Some(calls) = CALLS.get() {
             return Ok(calls);
         }
-        // No tool wraps this name. Interpreters load their MPI outside the global scope.
-        let name = c"PMPI_Comm_rank";
-        let library = loaded::global_symbol(name)
-            .or_else(|| Object::all().iter().find_map(|object| object.symbol(name)))
-            .and_then(Object::containing)
-            .ok_or(MpiError::NotLoaded)?;
+        let library = Self::library()?;
         let calls = Self::bind(&library)
             .ok_or_else(|| MpiError::Unknown { library: library.path.to_string_lossy().into() })?;
         Ok(CALLS.get_or_init(|| calls))
+    }
+
+    pub fn library() -> Result<Object, MpiError> {
+        // No tool wraps this name. Interpreters load their MPI outside the global scope.
+        let name = c"PMPI_Comm_rank";
+        loaded::global_symbol(name)
+            .or_else(|| Object::all().iter().find_map(|object| object.symbol(name)))
+            .and_then(Object::containing)
+            .ok_or(MpiError::NotLoaded)
     }
 
     fn bind(library: &Object) -> Option<Self> {
@@ -118,7 +122,7 @@ impl Calls {
         }
     }
 
-    fn error_text(&self, code: c_int) -> String {
+    pub fn error_text(&self, code: c_int) -> String {
         // Twice the largest MPI_MAX_ERROR_STRING.
         let (mut text, mut length) = ([0_u8; 2048], 0 as c_int);
         let arguments = [code as usize, out(&mut text), out(&mut length)];

@@ -4,12 +4,14 @@
 //! what each one means, and [`abi`] holds the constants of each family. tests/headers.rs checks
 //! both against real `mpi.h` files.
 //!
-//! [`Mpi`] only asks local questions, and is all that the agent uses. [`Communicator`] communicates.
+//! [`Mpi`] only asks local questions, and is all that the recorder uses. [`Communicator`]
+//! communicates, and [`direct`] does so where no tool sees it.
 
 pub mod abi;
 mod arguments;
 mod calls;
 mod communicator;
+pub mod direct;
 mod error;
 mod installation;
 mod launched;

@@ -58,8 +58,10 @@ pub struct Mpi {
     get_elements: Query,
 }
 
-pub(crate) fn out<T>(place: &mut T) -> usize {
-    std::ptr::from_mut(place) as usize
+/// The address of a place, as an argument.
+#[inline(always)]
+pub fn out<T: ?Sized>(place: &mut T) -> usize {
+    std::ptr::from_mut(place).cast::<u8>() as usize
 }
 
 fn family_of(library: &Object) -> Option<&'static Abi> {

@@ -1,0 +1,9 @@
+//! Collectives among the members on one node, in shared memory.
+
+mod algorithms;
+mod turns;
+mod window;
+
+pub use algorithms::{Node, Part};
+pub use turns::{INLINE_BYTES, Turns};
+pub use window::Window;
