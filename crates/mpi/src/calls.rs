@@ -1,9 +1,10 @@
-//! The MPI functions that Rankle's own code calls, which the agent never does.
+//! The MPI functions that Rankle's own code calls, which the recorder never does.
 
 use std::ffi::{CStr, CString, c_int};
 use std::mem::transmute;
 use std::sync::OnceLock;
 
+use crate::abi::Predefined;
 use crate::library::{handle_in, out};
 use crate::loaded::{self, Object};
 use crate::{Handle, Mpi, MpiError, abi};
@@ -27,6 +28,8 @@ functions! {
     CommDup "MPI_Comm_dup",
     CommFree "MPI_Comm_free",
     CommSetErrhandler "MPI_Comm_set_errhandler",
+    CommSplit "MPI_Comm_split",
+    CommSplitType "MPI_Comm_split_type",
     ErrorString "MPI_Error_string",
     Finalize "MPI_Finalize",
     Finalized "MPI_Finalized",
@@ -38,22 +41,43 @@ functions! {
     Waitall "MPI_Waitall",
 }
 
+/// Whether `rankle record` and other tools see the calls.
+#[derive(Clone, Copy)]
+enum Sight {
+    Seen,
+    Unseen,
+}
+
 /// The process's MPI, with those functions.
 pub(crate) struct Calls {
     pub mpi: Mpi,
     pub errors_return: Handle,
     pub double: Handle,
     pub sum: Handle,
+    pub info_null: Handle,
+    pub comm_type_shared: usize,
     /// `MPI_Comm_f2c` or its like. MPICH needs none.
     from_integer: Option<usize>,
+    /// Its inverse.
+    to_integer: Option<usize>,
     addresses: Vec<usize>,
 }
 
 impl Calls {
-    /// A failure is not remembered, since the program may yet load its MPI.
+    /// The functions as the program would call them.
     pub fn of_process() -> Result<&'static Self, MpiError> {
-        static CALLS: OnceLock<Calls> = OnceLock::new();
-        if let Some(calls) = CALLS.get() {
+        Self::with(Sight::Seen)
+    }
+
+    /// The library's own `PMPI_` functions, past the agent and every other tool.
+    pub fn unseen() -> Result<&'static Self, MpiError> {
+        Self::with(Sight::Unseen)
+    }
+
+    /// A failure is not remembered, since the program may yet load its MPI.
+    fn with(sight: Sight) -> Result<&'static Self, MpiError> {
+        static CALLS: [OnceLock<Calls>; 2] = [const { OnceLock::new() }; 2];
+        if let Some(calls) = CALLS[sight as usize].get() {
             return Ok(calls);
         }
         // No tool wraps this name. Interpreters load their MPI outside the global scope.
@@ -62,29 +86,42 @@ impl Calls {
             .or_else(|| Object::all().iter().find_map(|object| object.symbol(name)))
             .and_then(Object::containing)
             .ok_or(MpiError::NotLoaded)?;
-        let calls = Self::bind(&library)
+        let calls = Self::bind(&library, sight)
             .ok_or_else(|| MpiError::Unknown { library: library.path.to_string_lossy().into() })?;
-        Ok(CALLS.get_or_init(|| calls))
+        Ok(CALLS[sight as usize].get_or_init(|| calls))
     }
 
-    fn bind(library: &Object) -> Option<Self> {
+    fn bind(library: &Object, sight: Sight) -> Option<Self> {
         let mpi = Mpi::bind(library.clone())?;
-        // The global scope comes first, so that `rankle record` and other tools see the calls.
-        let address = |name: &&str| {
-            let name = CString::new(*name).ok()?;
-            loaded::global_symbol(&name).or_else(|| library.symbol(&name))
+        let address = |name: &&str| match sight {
+            Sight::Seen => {
+                let name = CString::new(*name).ok()?;
+                loaded::global_symbol(&name).or_else(|| library.symbol(&name))
+            }
+            Sight::Unseen => library.symbol(&CString::new(format!("P{name}")).ok()?),
         };
-        let from_integer = match mpi.abi {
-            abi::MPICH => None,
-            abi::STANDARD => Some(library.symbol(c"PMPI_Comm_fromint")?),
-            _ => Some(library.symbol(c"PMPI_Comm_f2c")?),
+        let both = |from, to| Some((library.symbol(from)?, library.symbol(to)?));
+        let (conversions, info_null, comm_type_shared) = match mpi.abi {
+            abi::MPICH => (None, Predefined::Value(0x1c00_0000), 1),
+            abi::STANDARD => {
+                let conversions = both(c"PMPI_Comm_fromint", c"PMPI_Comm_toint")?;
+                (Some(conversions), Predefined::Value(0x130), 221)
+            }
+            _ => {
+                let conversions = both(c"PMPI_Comm_f2c", c"PMPI_Comm_c2f")?;
+                (Some(conversions), Predefined::Symbol("ompi_mpi_info_null"), 0)
+            }
         };
+        let (from_integer, to_integer) = conversions.unzip();
         Some(Self {
             errors_return: handle_in(library, mpi.abi.errors_return)?,
             double: handle_in(library, mpi.abi.double)?,
             sum: handle_in(library, mpi.abi.sum)?,
             addresses: NAMES.iter().map(address).collect::<Option<_>>()?,
+            info_null: handle_in(library, info_null)?,
+            comm_type_shared,
             from_integer,
+            to_integer,
             mpi,
         })
     }
@@ -159,5 +196,16 @@ impl Calls {
         let word =
             unsafe { transmute::<usize, unsafe extern "C" fn(c_int) -> usize>(address)(handle) };
         (word != 0).then_some(Handle(word))
+    }
+
+    /// The Fortran handle of a communicator.
+    ///
+    /// # Safety
+    /// MPI must be running, and the handle valid or null.
+    pub unsafe fn comm_to_integer(&self, handle: Handle) -> i32 {
+        self.to_integer.map_or(handle.0 as i32, |address| {
+            // SAFETY: That is the type of both conversions, and the caller vouches for the handle.
+            unsafe { transmute::<usize, unsafe extern "C" fn(usize) -> c_int>(address)(handle.0) }
+        })
     }
 }

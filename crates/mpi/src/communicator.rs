@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 use std::fmt;
 
-use crate::abi::MAX_STATUS_BYTES;
+use crate::abi::{MAX_STATUS_BYTES, UNDEFINED};
 use crate::calls::{Calls, Function};
 use crate::library::out;
 use crate::{Handle, MpiError};
@@ -47,6 +47,34 @@ impl Communicator {
         }
     }
 
+    /// Duplicates `MPI_COMM_WORLD` in a program that has started MPI itself. Collective.
+    ///
+    /// It calls only the library's own `PMPI_` functions, so that no tool sees it or what is made
+    /// from it.
+    pub fn of_world() -> Result<Self, MpiError> {
+        let calls = Calls::unseen()?;
+        calls.check_running()?;
+        // SAFETY: MPI is running, and so its world exists.
+        unsafe { Self::duplicate_of(calls, calls.mpi.comm_world) }
+    }
+
+    /// Splits the program's communicator with this Fortran handle, in the order of its ranks, and
+    /// gives the program a handle to own: the null one for no colour. Collective.
+    ///
+    /// # Safety
+    /// As for [`Self::from_fortran`].
+    pub unsafe fn split_fortran(handle: i32, colour: Option<u32>) -> Result<i32, MpiError> {
+        let calls = Calls::of_process()?;
+        calls.check_running()?;
+        let (colour, mut part) = (colour.map_or(UNDEFINED, |it| it as i32), Handle::default());
+        // SAFETY: MPI is running, and the caller vouches for the handle.
+        unsafe {
+            let parent = calls.comm_from_integer(handle).ok_or(MpiError::InvalidHandle(handle))?;
+            calls.call(Function::CommSplit, [parent.0, colour as usize, 0, out(&mut part.0)])?;
+            Ok(calls.comm_to_integer(part))
+        }
+    }
+
     /// # Safety
     /// MPI must be running, and `parent` valid or null.
     pub(crate) unsafe fn duplicate_of(
@@ -80,6 +108,25 @@ impl Communicator {
     /// The number of ranks.
     pub fn size(&self) -> u32 {
         self.size
+    }
+
+    /// Its handle, which lives until [`Self::free`].
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// The ranks that can share memory with this one, in the same order. Collective.
+    pub fn of_node(&self) -> Result<Self, MpiError> {
+        let (calls, mut handle) = (self.calls, Handle::default());
+        calls.check_running()?;
+        let arguments =
+            [self.handle.0, calls.comm_type_shared, 0, calls.info_null.0, out(&mut handle.0)];
+        // SAFETY: MPI is running, and vouches for the new handle. The error handler is inherited.
+        let shape = unsafe {
+            calls.call(Function::CommSplitType, arguments)?;
+            calls.mpi.comm_shape(handle).ok_or(MpiError::NullCommunicator)?
+        };
+        Ok(Self { calls, handle, rank: shape.rank, size: shape.size })
     }
 
     /// Another one with the same ranks. Collective.

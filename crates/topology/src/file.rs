@@ -1,70 +1,28 @@
 //! The machine file, as docs/machines.md describes it.
 
-use std::ops::Range;
-
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::quantity::{
     parse_bandwidth, parse_bytes, parse_ns, spell_bandwidth, spell_bytes, spell_ns,
 };
+use crate::reader::{BadLine, Reader, Value, decode};
 use crate::{Level, Machine, Progress};
 
 /// The version that this build writes, and the newest that it reads.
 const VERSION: u32 = 1;
 const MAX_LEVELS: usize = 16;
-/// A larger file is no machine file.
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 const MACHINE_KEYS: &str = "version, name, speed, hosts and [[level]]";
 const LEVEL_KEYS: &str = "name, size, latency, bandwidth, overhead, rendezvous, handshake, head, burst, peak, \
     links, buses and progress";
 
-/// What is wrong with a machine file.
-#[derive(Debug, PartialEq, thiserror::Error)]
-#[error("line {line}: {what}")]
-pub struct BadMachine {
-    /// From 1.
-    pub line: usize,
-    /// The fault, with its key.
-    pub what: String,
-    /// What was expected.
-    pub help: String,
-}
-
-type Value<'a> = Spanned<DeValue<'a>>;
-
-struct Reader<'a>(&'a str);
-
 impl Reader<'_> {
-    fn fault(&self, at: Range<usize>, what: String, help: &str) -> BadMachine {
-        let line = 1 + self.0.bytes().take(at.start).filter(|&byte| byte == b'\n').count();
-        BadMachine { line, what, help: help.into() }
-    }
-
-    fn excerpt(&self, at: Range<usize>) -> String {
-        let text = self.0.get(at).and_then(|text| text.lines().next()).unwrap_or_default();
-        text.trim().chars().take(60).collect()
-    }
-
-    fn syntax(&self, error: &toml::de::Error) -> BadMachine {
-        let at = error.span().unwrap_or(0..0);
-        let before = self.0.get(..at.start).unwrap_or_default();
-        let line = self.excerpt(before.rfind('\n').map_or(0, |end| end + 1)..self.0.len());
-        let what = format!("`{line}` is not TOML: {}", error.message().trim_end());
-        self.fault(
-            at,
-            what,
-            "write each key once, and values with units in quotes: latency = \"2us\"",
-        )
-    }
-
     fn value<T>(
         &self,
         key: &str,
         value: &Value,
         parse: impl FnOnce(&str) -> Result<T, &'static str>,
-    ) -> Result<T, BadMachine> {
+    ) -> Result<T, BadLine> {
         let written = self.excerpt(value.span());
         let text = match value.get_ref() {
             DeValue::String(text) => text.to_string(),
@@ -80,7 +38,7 @@ impl Reader<'_> {
         key: &str,
         value: &Value,
         parse: impl Fn(&str) -> Result<T, &'static str>,
-    ) -> Result<Vec<T>, BadMachine> {
+    ) -> Result<Vec<T>, BadLine> {
         match value.get_ref() {
             DeValue::Array(items) if key == "hosts" || !items.is_empty() => {
                 items.iter().map(|it| self.value(key, it, &parse)).collect()
@@ -89,7 +47,7 @@ impl Reader<'_> {
         }
     }
 
-    fn machine(&self, table: &DeTable) -> Result<Machine, BadMachine> {
+    fn machine(&self, table: &DeTable) -> Result<Machine, BadLine> {
         // A later version may have keys that this one does not know.
         if let Some(version) = table.get("version") {
             self.value("version", version, |text| match text.parse() {
@@ -122,12 +80,7 @@ impl Reader<'_> {
         }
     }
 
-    fn unknown(&self, key: Range<usize>, place: &str, keys: &str) -> BadMachine {
-        let what = format!("the key {} is unknown", self.excerpt(key.clone()));
-        self.fault(key, what, &format!("the keys of {place} are {keys}"))
-    }
-
-    fn levels(&self, tables: &[Value]) -> Result<Vec<Level>, BadMachine> {
+    fn levels(&self, tables: &[Value]) -> Result<Vec<Level>, BadLine> {
         let mut levels: Vec<Level> = Vec::new();
         for table in tables {
             let level = self.level(table)?;
@@ -157,7 +110,7 @@ impl Reader<'_> {
         Ok(levels)
     }
 
-    fn level(&self, table: &Value) -> Result<Level, BadMachine> {
+    fn level(&self, table: &Value) -> Result<Level, BadLine> {
         let keys = table.get_ref().as_table();
         let mut level = Level::ideal("");
         for (spanned_key, value) in keys.into_iter().flatten() {
@@ -231,11 +184,11 @@ fn quoted(text: &str) -> String {
 
 impl Machine {
     /// Reads a machine file, in UTF-8 or whatever its byte order mark says.
-    pub fn parse(file: &[u8]) -> Result<Self, BadMachine> {
-        let (text, ..) = encoding_rs::UTF_8.decode(file);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    pub fn parse(file: &[u8]) -> Result<Self, BadLine> {
+        let text = decode(file);
         let reader = Reader(&text);
-        reader.machine(DeTable::parse(&text).map_err(|error| reader.syntax(&error))?.get_ref())
+        let help = "write each key once, and values with units in quotes: latency = \"2us\"";
+        reader.machine(&reader.table(help)?)
     }
 
     /// The text of its file.

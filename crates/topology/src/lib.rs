@@ -3,15 +3,19 @@
 //! All of it is plain data. Nothing here reads a trace or calls MPI.
 
 mod file;
+mod host_groups;
+mod host_pattern;
 mod machine;
 mod placement;
 mod presets;
 pub mod quantity;
+mod reader;
 pub mod schedule;
 mod topology;
 
-pub use file::{BadMachine, MAX_FILE_BYTES};
+pub use host_groups::{BadTopology, HostGroups, INNER_LEVELS};
 pub use machine::{Level, Machine, Progress};
 pub use placement::{Order, Placement, Wish};
 pub use presets::PRESETS;
+pub use reader::{BadLine, MAX_FILE_BYTES};
 pub use topology::{FAR_LATENCY_NS, Topology};

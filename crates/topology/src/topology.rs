@@ -65,8 +65,11 @@ impl Topology {
         let between_nodes = &links[..=topology.node_level().min(count)];
         let far = between_nodes.iter().rposition(|link| link.latency_ns >= FAR_LATENCY_NS);
         let is_named_so = topology.far_levels > 1;
-        topology.far_levels = (far.map_or(0, |level| level + 1))
-            .max(if is_named_so { topology.far_levels } else { 0 });
+        topology.far_levels = (far.map_or(0, |level| level + 1)).max(if is_named_so {
+            topology.far_levels
+        } else {
+            0
+        });
         (topology, links)
     }
 

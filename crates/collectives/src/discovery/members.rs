@@ -1,0 +1,64 @@
+//! Tells all ranks which nodes there are, and where on them each rank sits.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+
+use rankle_mpi::{Communicator, MpiError};
+
+use super::{confinement, slurm, wire};
+
+/// Ranks that can share memory.
+pub struct Node {
+    /// The first of them.
+    pub leader: u32,
+    pub host: String,
+    /// What Slurm has told the leader: its address and that one's pattern, or empty texts.
+    pub slurm: [String; 2],
+}
+
+pub struct Seat {
+    pub node: usize,
+    /// Its socket and then its cache, as far as it cannot leave them.
+    pub inner: Vec<usize>,
+}
+
+pub struct Members {
+    /// In the order of their leaders.
+    pub nodes: Vec<Node>,
+    /// By rank.
+    pub seats: Vec<Seat>,
+}
+
+impl Members {
+    /// Collective.
+    pub fn gather(comm: &Communicator) -> Result<Self, MpiError> {
+        let node = comm.of_node()?;
+        let leader = node.all_gather(comm.rank().to_string().as_bytes())?.swap_remove(0);
+        let mut words = vec![String::from_utf8_lossy(&leader).into_owned()];
+        if node.rank() == 0 {
+            words.push(host_name());
+            words.extend(slurm::variables());
+        }
+        node.free()?;
+        words.extend(confinement::of_process().iter().map(usize::to_string));
+
+        let (mut nodes, mut seats, mut numbers) = (Vec::new(), Vec::new(), HashMap::new());
+        for (rank, told) in (0..).zip(comm.all_gather(&wire::pack(words))?) {
+            let mut words = wire::unpack(&told);
+            let mut word = || words.next().unwrap_or_default();
+            let node = *numbers.entry(word()).or_insert_with(|| {
+                nodes.push(Node { leader: rank, host: word(), slurm: [word(), word()] });
+                nodes.len() - 1
+            });
+            seats.push(Seat { node, inner: words.filter_map(|it| it.parse().ok()).collect() });
+        }
+        Ok(Self { nodes, seats })
+    }
+}
+
+fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: The buffer has that length, and its last byte stays 0.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
+}
