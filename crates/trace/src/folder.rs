@@ -19,6 +19,8 @@ const CAUSE: &str = "nothing-recorded.txt";
 const FAILURE: &str = "exit-status.txt";
 const WARNING_TOKEN: &str = "no-warning-yet";
 const PAGE: &str = "report.html";
+const TOPOLOGY: &str = "topology.toml";
+const BOOSTED: &str = "boosted";
 const EVENTS_ENDING: &str = ".events";
 const LIVE_ENDING: &str = ".live";
 
@@ -101,6 +103,16 @@ impl RunFolder {
     /// The report page.
     pub fn page_path(&self) -> PathBuf {
         self.0.join(PAGE)
+    }
+
+    /// The copy of the topology file, if the run was recorded with one.
+    pub fn topology_path(&self) -> PathBuf {
+        self.0.join(TOPOLOGY)
+    }
+
+    /// An empty file, which is there if the run's collectives were boosted.
+    pub fn boosted_path(&self) -> PathBuf {
+        self.0.join(BOOSTED)
     }
 
     /// Whether the page is absent, or older than what some rank has written.
@@ -209,7 +221,7 @@ impl RunFolder {
         let side_files = [SideFile::Symbols, SideFile::Clocks].map(SideFile::name);
         numbered.iter().any(|(start, end)| number_in(name, start, end).is_some())
             || side_files.contains(&name)
-            || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, PAGE].contains(&name)
+            || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, PAGE, TOPOLOGY, BOOSTED].contains(&name)
     }
 
     /// Something worked out after the run. `Ok(None)` if it was never stored.
