@@ -15,6 +15,10 @@
 //! - **It leaves the process as it is.** It handles no signals, its one thread blocks them all,
 //!   its files close on exec, and a forked child does not record.
 //! - **Its memory does not grow with the length of the run.**
+//!
+//! Only when the user asks for boosting does it carry out collectives itself, and so communicate.
+//! It then first makes sure, without MPI, that every rank has the agent. A fault within a
+//! collective ends the job with a message, since the other ranks would wait for ever.
 
 use rankle_mpi::{AnyShape, Shaped, table};
 

@@ -4,9 +4,10 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::marker::PhantomData;
 use std::sync::atomic::AtomicUsize;
 
+use rankle_collectives::guest;
 use rankle_hooks::table::{Mark, Table, VERSION};
 use rankle_mpi::{Arguments, Shaped, Words};
-use rankle_recorder::Caller;
+use rankle_recorder::{Caller, Performer};
 
 use crate::{SYMBOLS, entry};
 
@@ -16,6 +17,20 @@ pub trait Way {
     /// # Safety
     /// `words` must be the arguments that the program passed to the family's symbol with this index.
     unsafe fn hand_over(symbol: usize, words: &mut Words, caller: &Caller) -> usize;
+}
+
+struct Boost;
+
+impl Performer for Boost {
+    fn is_wanted() -> bool {
+        guest::is_wanted()
+    }
+
+    #[inline(always)]
+    unsafe fn perform<S: Shaped>(arguments: Arguments<S>, next: usize) -> c_int {
+        // SAFETY: The caller vouches for both.
+        unsafe { guest::perform(arguments, next) }
+    }
 }
 
 pub struct Mpi<S>(PhantomData<S>);
@@ -29,7 +44,7 @@ impl<S: Shaped> Way for Mpi<S> {
         // SAFETY: The caller vouches for the arguments.
         unsafe {
             let arguments = Arguments::<S>::new(symbol, words);
-            rankle_recorder::intercept(arguments, &NEXT[symbol], caller) as usize
+            rankle_recorder::intercept::<Boost, S>(arguments, &NEXT[symbol], caller) as usize
         }
     }
 }

@@ -27,6 +27,7 @@ Examples:
   rankle report trace.prv                the same for another tool's trace
   rankle export run --to otf2 -o otf2/   hand a run to another tool
   rankle predict run --machine ethernet  say how long it would take elsewhere
+  rankle boost -- mpirun -n 4 ./app      run a job with faster collectives
   rankle scale r2 r4 r8 --ranks 512      predict a large run from small ones
   rankle diff before after               say what changed between two runs
   rankle checkpoint save store restart/  keep a version of restart files
@@ -45,6 +46,7 @@ enum Command {
     Record(commands::record::Record),
     Report(commands::report::Report),
     Predict(commands::predict::Predict),
+    Boost(commands::boost::Boost),
     Scale(commands::scale::Scale),
     Calibrate(commands::calibrate::Calibrate),
     Diff(commands::diff::Diff),
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Command::Record(record) => record.run(),
         Command::Report(report) => report.run(),
         Command::Predict(predict) => predict.run(),
+        Command::Boost(boost) => boost.run(),
         Command::Scale(scale) => scale.run(),
         Command::Calibrate(calibrate) => calibrate.run(),
         Command::Diff(diff) => diff.run(),

@@ -49,7 +49,14 @@ unsafe impl Sync for Engine {}
 unsafe impl Send for Engine {}
 
 /// A duplicate starts without a seat.
-unsafe extern "C" fn copy_no_seat(_: usize, _: c_int, _: usize, _: usize, _: usize, is_copied: *mut c_int) -> c_int {
+unsafe extern "C" fn copy_no_seat(
+    _: usize,
+    _: c_int,
+    _: usize,
+    _: usize,
+    _: usize,
+    is_copied: *mut c_int,
+) -> c_int {
     // SAFETY: MPI passes the address of its flag.
     unsafe { *is_copied = 0 };
     0
@@ -67,8 +74,13 @@ impl Seat {
     unsafe fn new(job: &Job, comm: Handle) -> Self {
         // SAFETY: The caller vouches for it.
         let shape = unsafe { job.direct.mpi.comm_shape(comm) }.unwrap_or_default();
-        let is_ours = shape.size > 1 && shape.remote_size == 0 && job.settings.algorithm != Algorithm::Native;
-        Self { shape, types: job.types.clone(), state: if is_ours { State::Waiting { calls: 0 } } else { State::Native } }
+        let is_ours =
+            shape.size > 1 && shape.remote_size == 0 && job.settings.algorithm != Algorithm::Native;
+        Self {
+            shape,
+            types: job.types.clone(),
+            state: if is_ours { State::Waiting { calls: 0 } } else { State::Native },
+        }
     }
 }
 
@@ -84,10 +96,12 @@ unsafe fn is_urgent(reader: &mut Reader) -> bool {
     let total_bytes = unsafe {
         match reader.entry.collective {
             ReduceScatter | Allgatherv => return true,
-            Reduce | Allreduce => match reader.count(2).and_then(|count| reader.reduced([count, 0])) {
-                Some(reduced) if reduced.kernel.rounds => return true,
-                reduced => reduced.map(|it| it.input.block_bytes(0)),
-            },
+            Reduce | Allreduce => {
+                match reader.count(2).and_then(|count| reader.reduced([count, 0])) {
+                    Some(reduced) if reduced.kernel.rounds => return true,
+                    reduced => reduced.map(|it| it.input.block_bytes(0)),
+                }
+            }
             Bcast => reader.buffer(0, 1).map(|it| it.block_bytes(0)),
             Allgather | Alltoall => reader.buffer(3, 1).map(|it| size * it.block_bytes(0)),
             Gather | Scatter => {
@@ -105,20 +119,31 @@ impl Engine {
     ///
     /// # Panics
     /// If the topology has another number of ranks.
-    pub fn start(world: Communicator, topology: Topology, settings: Settings) -> Result<Self, MpiError> {
+    pub fn start(
+        world: Communicator,
+        topology: Topology,
+        settings: Settings,
+    ) -> Result<Self, MpiError> {
         Self::start_with(world, topology, settings, Devices::NONE)
     }
 
-    pub(crate) fn start_with(world: Communicator, topology: Topology, settings: Settings, devices: Devices) -> Result<Self, MpiError> {
+    pub(crate) fn start_with(
+        world: Communicator,
+        topology: Topology,
+        settings: Settings,
+        devices: Devices,
+    ) -> Result<Self, MpiError> {
         let job = Arc::new(Job::start(world, topology, settings, devices)?);
         let (direct, mut key) = (job.direct, 0);
-        let arguments = [copy_no_seat as *const () as usize, drop_seat as *const () as usize, out(&mut key), 0];
+        let arguments =
+            [copy_no_seat as *const () as usize, drop_seat as *const () as usize, out(&mut key), 0];
         // SAFETY: MPI is running, and the callbacks have the standard's parameters.
         unsafe {
             direct.call(Function::CommCreateKeyval, arguments).map_err(|it| direct.explain(it))?;
             let mut world = Seat::new(&job, direct.mpi.comm_world);
             if matches!(world.state, State::Waiting { .. }) {
-                let team = Team::set_up(&job, job.world, world.shape).map_err(|it| direct.explain(it))?;
+                let team =
+                    Team::set_up(&job, job.world, world.shape).map_err(|it| direct.explain(it))?;
                 world.state = team.map_or(State::Native, |team| State::Ready(team.into()));
             }
             Ok(Self { job, key, world: world.into() })
@@ -164,11 +189,16 @@ impl Engine {
         unsafe {
             let Ok(seat) = self.seat_on(comm) else { return Ok(false) };
             let Seat { shape, types, state } = &mut *seat;
-            let reader = &mut Reader { direct, types, entry, words, me: shape.rank, size: shape.size };
+            let reader =
+                &mut Reader { direct, types, entry, words, me: shape.rank, size: shape.size };
             if let State::Waiting { calls } = state {
                 *calls += 1;
-                if *calls > CALLS_BEFORE_SET_UP || self.job.settings.algorithm != Algorithm::Auto || is_urgent(reader) {
-                    *state = Team::set_up(&self.job, comm, *shape)?.map_or(State::Native, |it| State::Ready(it.into()));
+                if *calls > CALLS_BEFORE_SET_UP
+                    || self.job.settings.algorithm != Algorithm::Auto
+                    || is_urgent(reader)
+                {
+                    *state = Team::set_up(&self.job, comm, *shape)?
+                        .map_or(State::Native, |it| State::Ready(it.into()));
                 }
             }
             match state {
@@ -183,7 +213,13 @@ impl Engine {
     ///
     /// # Panics
     /// If a buffer is too short or too long for an `int` count, or the collective has other arguments.
-    pub fn on_doubles(&mut self, collective: Collective, root: u32, input: &[f64], output: &mut [f64]) -> Result<(), MpiError> {
+    pub fn on_doubles(
+        &mut self,
+        collective: Collective,
+        root: u32,
+        input: &[f64],
+        output: &mut [f64],
+    ) -> Result<(), MpiError> {
         use Collective::*;
         let (direct, shape) = (self.job.direct, self.world.get_mut().shape);
         let (size, is_root) = (shape.size as usize, shape.rank == root);
@@ -203,7 +239,8 @@ impl Engine {
         assert!(input.len() >= count * input_blocks && output.len() >= count * output_blocks);
         assert!(count <= c_int::MAX as usize);
         let (from, to, root) = (input.as_ptr() as usize, out(output), root as usize);
-        let (double, sum, comm) = (direct.double.0, direct.handle_of(Reduction::Sum).0, direct.mpi.comm_world.0);
+        let (double, sum, comm) =
+            (direct.double.0, direct.handle_of(Reduction::Sum).0, direct.mpi.comm_world.0);
         let (function, words): (_, &[usize]) = match collective {
             Barrier => (Function::Barrier, &[comm]),
             Bcast => (Function::Bcast, &[to, count, double, root, comm]),
@@ -219,7 +256,8 @@ impl Engine {
         let padded: [usize; 8] = std::array::from_fn(|at| *words.get(at).unwrap_or(&0));
         // SAFETY: These are the function's arguments, and both buffers are long enough.
         let done = unsafe {
-            self.carry_out(entry, words).and_then(|is_done| if is_done { Ok(()) } else { direct.call(function, padded) })
+            self.carry_out(entry, words)
+                .and_then(|is_done| if is_done { Ok(()) } else { direct.call(function, padded) })
         };
         done.map_err(|failure| direct.explain(failure))
     }

@@ -41,17 +41,25 @@ pub fn tell(text: &str) {
 
 impl Job {
     /// Rank 0's settings hold for all. Collective.
-    pub fn start(communicator: Communicator, topology: Topology, settings: Settings, devices: Devices) -> Result<Self, MpiError> {
+    pub fn start(
+        communicator: Communicator,
+        topology: Topology,
+        settings: Settings,
+        devices: Devices,
+    ) -> Result<Self, MpiError> {
         let (direct, world) = (Direct::of_process()?, communicator.handle());
         assert_eq!(topology.ranks(), communicator.size());
         let mut told = settings.to_bytes();
         // SAFETY: The communicator is valid, returns errors and has the topology's ranks.
         let started = unsafe {
-            direct.call(Function::Bcast, [out(&mut told), told.len(), direct.byte.0, 0, world.0]).and_then(|()| {
-                let shares_memory = Settings::from_bytes(told).shares_memory;
-                let window = shares_memory.then(|| Window::open(direct, world, &topology, communicator.rank()));
-                Ok((window.transpose()?.flatten(), Datatypes::new(direct)?))
-            })
+            direct
+                .call(Function::Bcast, [out(&mut told), told.len(), direct.byte.0, 0, world.0])
+                .and_then(|()| {
+                    let shares_memory = Settings::from_bytes(told).shares_memory;
+                    let window = shares_memory
+                        .then(|| Window::open(direct, world, &topology, communicator.rank()));
+                    Ok((window.transpose()?.flatten(), Datatypes::new(direct)?))
+                })
         };
         let (window, types) = started.map_err(|failure| direct.explain(failure))?;
         let slots = window.as_ref().map_or(0, |it| it.slots as u8);
@@ -92,7 +100,9 @@ impl Job {
     /// No team may be in use, or be used again.
     pub unsafe fn finish(&self) -> Result<(), MpiError> {
         self.is_running.store(false, Release);
-        let Some(communicator) = self.communicator.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+        let Some(communicator) =
+            self.communicator.lock().unwrap_or_else(PoisonError::into_inner).take()
+        else {
             return Ok(());
         };
         // SAFETY: The caller vouches for the teams, and this is reached once.

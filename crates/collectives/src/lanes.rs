@@ -65,22 +65,47 @@ struct Run<'a> {
 /// Bytes of the plan's buffer, whose offset 0 is at `origin`.
 #[inline]
 pub fn part_at(origin: *mut u8, bytes: &Range<u64>) -> Part {
-    Part { address: origin.wrapping_add(bytes.start as usize), size_bytes: (bytes.end - bytes.start) as usize }
+    Part {
+        address: origin.wrapping_add(bytes.start as usize),
+        size_bytes: (bytes.end - bytes.start) as usize,
+    }
 }
 
 impl Lanes {
-    pub fn new(direct: &'static Direct, world: Handle, members: Vec<(u32, u8)>, own_number: u8) -> Self {
+    pub fn new(
+        direct: &'static Direct,
+        world: Handle,
+        members: Vec<(u32, u8)>,
+        own_number: u8,
+    ) -> Self {
         let (lanes, messages, narrow_requests, wide_requests, completed) = Default::default();
-        Self { direct, world, members, own_number, lanes, messages, narrow_requests, wide_requests, completed }
+        Self {
+            direct,
+            world,
+            members,
+            own_number,
+            lanes,
+            messages,
+            narrow_requests,
+            wide_requests,
+            completed,
+        }
     }
 
     /// # Safety
     /// The bytes of all steps must be valid from `origin`. After a failure MPI may still use them.
-    pub unsafe fn run(&mut self, plan: &Plan, origin: *mut u8, kernel: &Kernel, mut hook: impl FnMut(Moment, &Range<u64>)) -> Result<(), Failure> {
+    pub unsafe fn run(
+        &mut self,
+        plan: &Plan,
+        origin: *mut u8,
+        kernel: &Kernel,
+        mut hook: impl FnMut(Moment, &Range<u64>),
+    ) -> Result<(), Failure> {
         let count = plan.lanes();
         let most_open = (OPEN_BYTES / plan.segment_bytes).clamp(1, TAGS as u64).min(count);
         let combines = plan.steps.iter().any(|step| matches!(step.action, Action::Combine { .. }));
-        let incoming = Scratch::new(if combines { (most_open * plan.segment_bytes) as usize } else { 0 });
+        let incoming =
+            Scratch::new(if combines { (most_open * plan.segment_bytes) as usize } else { 0 });
         let run = Run { plan, origin, kernel, incoming: incoming.part.address };
         self.lanes.resize(most_open as usize, Lane::default());
         let (mut started, mut ended) = (0, 0);
@@ -116,14 +141,16 @@ impl Lanes {
         let incoming = run.incoming.wrapping_add(index * run.plan.segment_bytes as usize);
         if let Some((bytes, peer_first)) = lane.combination.take() {
             let own = part_at(run.origin, &bytes);
-            let (left, right) = if peer_first { (incoming, own.address) } else { (own.address, incoming) };
+            let (left, right) =
+                if peer_first { (incoming, own.address) } else { (own.address, incoming) };
             // SAFETY: The caller vouches for the buffer, and as much has come in.
             unsafe { run.kernel.combine(own, left, right) };
         }
         for step in &run.plan.steps[lane.next_step..] {
             lane.next_step += 1;
             if let Some(bytes) = step.part_in(segment) {
-                let (own, (rank, number)) = (part_at(run.origin, &bytes), self.members[step.peer as usize]);
+                let (own, (rank, number)) =
+                    (part_at(run.origin, &bytes), self.members[step.peer as usize]);
                 let (function, address, number) = match step.action {
                     Action::Send => (Function::Isend, own.address, number),
                     Action::Receive => (Function::Irecv, own.address, self.own_number),
@@ -132,9 +159,18 @@ impl Lanes {
                         (Function::Irecv, incoming, self.own_number)
                     }
                 };
-                let (tag, mut request) = (usize::from(number) * TAGS + lane.number as usize % TAGS, 0_usize);
+                let (tag, mut request) =
+                    (usize::from(number) * TAGS + lane.number as usize % TAGS, 0_usize);
                 let (byte, world) = (self.direct.byte.0, self.world.0);
-                let arguments = [address as usize, own.size_bytes, byte, rank as usize, tag, world, out(&mut request)];
+                let arguments = [
+                    address as usize,
+                    own.size_bytes,
+                    byte,
+                    rank as usize,
+                    tag,
+                    world,
+                    out(&mut request),
+                ];
                 // SAFETY: The caller vouches for the buffer, and a segment's size fits an int.
                 unsafe { self.direct.call(function, arguments) }?;
                 self.messages.push((request, index));
@@ -159,7 +195,8 @@ impl Lanes {
         let (length, mut count) = (self.messages.len(), 0 as c_int);
         let mut completed = std::mem::take(&mut self.completed);
         completed.resize(length, 0);
-        let arguments = [length, requests, out(&mut count), out(&mut completed[..]), family.status_ignore];
+        let arguments =
+            [length, requests, out(&mut count), out(&mut completed[..]), family.status_ignore];
         // SAFETY: The requests are open, and there is an index for each.
         unsafe { self.direct.call(function, arguments) }?;
         completed.truncate(count.max(0) as usize);

@@ -1,5 +1,20 @@
 //! Finds a job's topology, and runs collectives that fit it on MPI and shared memory.
+//!
+//! A call goes from [`guest`] to the [`Engine`], which finds its communicator's `team`. That reads
+//! the arguments (`request`), views the buffers as bytes (`data`), and runs the method that the
+//! model of `rankle_topology` chose: in shared memory (`node`), and between nodes as messages (`lanes`).
 
+mod data;
 mod discovery;
+mod engine;
+pub mod guest;
+mod job;
+mod lanes;
+mod node;
+mod request;
+mod settings;
+mod team;
 
 pub use discovery::{DiscoveryError, Found, Source, discover, topology_file_setting};
+pub use engine::Engine;
+pub use settings::{Settings, variables};

@@ -23,7 +23,9 @@ impl Entry {
         let name = name.strip_prefix("MPI_")?;
         let collective = match name {
             "Reduce_scatter" | "Reduce_scatter_block" => Collective::ReduceScatter,
-            _ => rankle_topology::multilevel::BOOSTED.into_iter().find(|it| format!("{it:?}") == name)?,
+            _ => rankle_topology::multilevel::BOOSTED
+                .into_iter()
+                .find(|it| format!("{it:?}") == name)?,
         };
         Some(Self { collective, has_even_blocks: name.ends_with("_block"), has_large_counts })
     }
@@ -70,19 +72,33 @@ impl Reader<'_> {
     #[inline]
     pub fn count(&self, position: usize) -> Option<usize> {
         let word = self.words[position];
-        usize::try_from(if self.entry.has_large_counts { word as isize } else { word as i32 as isize }).ok()
+        usize::try_from(if self.entry.has_large_counts {
+            word as isize
+        } else {
+            word as i32 as isize
+        })
+        .ok()
     }
 
     pub unsafe fn counts(&self, position: usize) -> Option<Counts<'static>> {
         // SAFETY: Such an array has an element for each member.
-        let counts = unsafe { Counts::at(self.words[position], self.size as usize, self.entry.has_large_counts) }?;
+        let counts = unsafe {
+            Counts::at(self.words[position], self.size as usize, self.entry.has_large_counts)
+        }?;
         (0..self.size as usize).all(|it| counts.get(it) >= 0).then_some(counts)
     }
 
     #[inline]
-    unsafe fn typed(&mut self, address: usize, count: usize, type_position: usize, blocks: usize) -> Option<Buffer<'static>> {
+    unsafe fn typed(
+        &mut self,
+        address: usize,
+        count: usize,
+        type_position: usize,
+        blocks: usize,
+    ) -> Option<Buffer<'static>> {
         // SAFETY: The caller vouches for the handle.
-        let datatype = unsafe { self.types.get(self.direct.mpi.handle(self.words[type_position])) }.ok()?;
+        let datatype =
+            unsafe { self.types.get(self.direct.mpi.handle(self.words[type_position])) }.ok()?;
         Some(Buffer { address, datatype, blocks, count, uneven: None })
     }
 
@@ -91,7 +107,8 @@ impl Reader<'_> {
     pub unsafe fn buffer(&mut self, position: usize, blocks: u32) -> Option<Buffer<'static>> {
         let count = self.count(position + 1)?;
         // SAFETY: The caller vouches for the arguments.
-        let buffer = unsafe { self.typed(self.words[position], count, position + 2, blocks as usize) }?;
+        let buffer =
+            unsafe { self.typed(self.words[position], count, position + 2, blocks as usize) }?;
         self.is_usable(&buffer).then_some(buffer)
     }
 
@@ -107,7 +124,10 @@ impl Reader<'_> {
         let (size, is_wide) = (self.size as usize, self.entry.has_large_counts);
         // SAFETY: The caller vouches for the arguments.
         unsafe {
-            let uneven = Some([self.counts(position + 1)?, Counts::at(self.words[position + 2], size, is_wide)?]);
+            let uneven = Some([
+                self.counts(position + 1)?,
+                Counts::at(self.words[position + 2], size, is_wide)?,
+            ]);
             Some(Buffer { uneven, ..self.typed(self.words[position], 0, position + 3, size)? })
         }
     }
@@ -120,7 +140,11 @@ impl Reader<'_> {
         let input = unsafe { self.typed(address, count, 3, 1) }?;
         let output = Buffer { address: self.words[1], count: output_count, ..input };
         let kernel = self.types.kernel(&input.datatype, self.direct.mpi.handle(self.words[4]))?;
-        (self.is_usable(&input) && self.is_usable(&output)).then_some(Reduced { input, output, kernel })
+        (self.is_usable(&input) && self.is_usable(&output)).then_some(Reduced {
+            input,
+            output,
+            kernel,
+        })
     }
 
     /// For the gathers and scatters. `holds_all` tells whether this member has the larger buffer.
@@ -140,7 +164,9 @@ impl Reader<'_> {
                 (true, true) => Some(self.uneven_buffer(all_at)?),
             };
             match all.filter(|_| self.is_in_place(own_at)) {
-                Some(it) => Some(Collected { own: it.only(self.me as usize), all, is_in_place: true }),
+                Some(it) => {
+                    Some(Collected { own: it.only(self.me as usize), all, is_in_place: true })
+                }
                 None => Some(Collected { own: self.buffer(own_at, 1)?, all, is_in_place: false }),
             }
         }

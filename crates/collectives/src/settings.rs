@@ -1,6 +1,6 @@
 //! What the user can choose.
 
-use rankle_mpi::launcher;
+use rankle_mpi::settings;
 use rankle_topology::multilevel::{Algorithm, UnknownAlgorithm};
 
 /// The names in the environment.
@@ -15,6 +15,8 @@ pub mod variables {
     pub const SHARED_MEMORY: &str = "RANKLE_BOOST_SHARED_MEMORY";
     /// [`super::Settings::is_verbose`].
     pub const VERBOSE: &str = "RANKLE_BOOST_VERBOSE";
+    /// The topology file.
+    pub const TOPOLOGY: &str = "RANKLE_TOPOLOGY";
     /// The folder in which ranks show that they have the agent, or "off".
     pub const ROLL_CALL: &str = "RANKLE_BOOST_ROLL_CALL";
 }
@@ -34,28 +36,43 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { algorithm: Algorithm::Auto, keeps_order: false, shares_memory: true, is_verbose: false }
+        Self {
+            algorithm: Algorithm::Auto,
+            keeps_order: false,
+            shares_memory: true,
+            is_verbose: false,
+        }
     }
 }
 
 impl Settings {
     /// Those in the environment.
     pub fn of_process() -> Result<Self, UnknownAlgorithm> {
-        let algorithm = launcher::setting(variables::ALGORITHM).filter(|it| !it.is_empty());
+        let algorithm = settings::get(variables::ALGORITHM);
         Ok(Self {
             algorithm: algorithm.map_or(Ok(Algorithm::Auto), |it| it.to_string_lossy().parse())?,
-            keeps_order: launcher::is_turned_on(variables::KEEP_ORDER),
-            shares_memory: !launcher::is_turned_off(variables::SHARED_MEMORY),
-            is_verbose: launcher::is_turned_on(variables::VERBOSE),
+            keeps_order: settings::is_turned_on(variables::KEEP_ORDER),
+            shares_memory: !settings::is_turned_off(variables::SHARED_MEMORY),
+            is_verbose: settings::is_turned_on(variables::VERBOSE),
         })
     }
 
     pub(crate) fn to_bytes(self) -> [u8; 4] {
-        [self.algorithm as u8, self.keeps_order.into(), self.shares_memory.into(), self.is_verbose.into()]
+        [
+            self.algorithm as u8,
+            self.keeps_order.into(),
+            self.shares_memory.into(),
+            self.is_verbose.into(),
+        ]
     }
 
     pub(crate) fn from_bytes([algorithm, flags @ ..]: [u8; 4]) -> Self {
         let [keeps_order, shares_memory, is_verbose] = flags.map(|it| it != 0);
-        Self { algorithm: Algorithm::NAMES[usize::from(algorithm)].0, keeps_order, shares_memory, is_verbose }
+        Self {
+            algorithm: Algorithm::NAMES[usize::from(algorithm)].0,
+            keeps_order,
+            shares_memory,
+            is_verbose,
+        }
     }
 }

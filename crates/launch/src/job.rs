@@ -34,7 +34,9 @@ pub struct Job {
     pub role: Role,
     /// Whether the recording measures when message buffers are written and read.
     pub watches_buffers: bool,
-    recording: Option<(PathBuf, RunFolder)>,
+    agent: Option<PathBuf>,
+    /// For the agent in each rank.
+    settings: Vec<(&'static str, OsString)>,
 }
 
 impl Job {
@@ -48,7 +50,8 @@ impl Job {
             command: std::iter::once(program).chain(arguments).collect(),
             role,
             watches_buffers: false,
-            recording: None,
+            agent: None,
+            settings: Vec::new(),
         }
     }
 
@@ -70,7 +73,17 @@ impl Job {
 
     /// Has it recorded into `folder` by the library at `agent`. Both paths must be absolute.
     pub fn record_into(&mut self, agent: PathBuf, folder: RunFolder) {
-        self.recording = Some((agent, folder));
+        self.preload(agent, [(RUN_VARIABLE, folder.path().into())]);
+    }
+
+    /// Brings the library at `agent`, an absolute path, into each rank with these settings.
+    pub fn preload(
+        &mut self,
+        agent: PathBuf,
+        settings: impl IntoIterator<Item = (&'static str, OsString)>,
+    ) {
+        self.agent = Some(agent);
+        self.settings.extend(settings);
     }
 
     /// Runs it to its end, passing on the signals that were meant for it.
@@ -86,20 +99,17 @@ impl Job {
     /// The command with its environment.
     pub fn to_command(&self) -> Command {
         let mut command = Command::new(&self.command[0]);
-        let Some((agent, folder)) = &self.recording else {
+        let Some(agent) = &self.agent else {
             command.args(&self.command[1..]);
             return command;
         };
         let agent = agent.to_string_lossy();
         let inherited = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-        let mut variables: Vec<(&str, OsString)> = vec![
-            (
-                "LD_PRELOAD",
-                command_line::preload_with(&agent, &inherited("LD_PRELOAD").unwrap_or_default())
-                    .into(),
-            ),
-            (RUN_VARIABLE, folder.path().into()),
-        ];
+        let mut variables: Vec<(&str, OsString)> = vec![(
+            "LD_PRELOAD",
+            command_line::preload_with(&agent, &inherited("LD_PRELOAD").unwrap_or_default()).into(),
+        )];
+        variables.extend(self.settings.iter().cloned());
         for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP"] {
             variables.extend(inherited(name).map(|value| (name, value.into())));
         }

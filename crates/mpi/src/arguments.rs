@@ -106,6 +106,16 @@ impl<'a, S: Shaped> Arguments<'a, S> {
         self.words[position].get()
     }
 
+    /// All of them, until one is replaced.
+    ///
+    /// # Safety
+    /// None may be replaced while the result is in use.
+    #[inline(always)]
+    pub unsafe fn words(&self) -> &'a [usize] {
+        // SAFETY: A cell has the layout of its value, and the caller vouches that none changes.
+        unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), self.shape().arity) }
+    }
+
     /// The count in a position.
     #[inline(always)]
     pub fn count_in(&self, position: usize) -> u64 {

@@ -35,6 +35,7 @@ functions! {
     CommGetAttr "Comm_get_attr",
     CommSetAttr "Comm_set_attr",
     CommSplit "Comm_split",
+    Finalize "Finalize",
     Gather "Gather",
     InfoCreate "Info_create",
     InfoFree "Info_free",
@@ -70,7 +71,20 @@ functions! {
 /// A predefined operation of a reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Reduction { Sum, Max, Min, Prod, Land, Lor, Lxor, Band, Bor, Bxor, Maxloc, Minloc }
+pub enum Reduction {
+    Sum,
+    Max,
+    Min,
+    Prod,
+    Land,
+    Lor,
+    Lxor,
+    Band,
+    Bor,
+    Bxor,
+    Maxloc,
+    Minloc,
+}
 
 impl Reduction {
     /// Each one, with its handle in Open MPI, in MPICH and in the standard ABI.
@@ -143,7 +157,7 @@ impl Direct {
             return Ok(direct);
         }
         let library = Calls::library()?;
-        let direct = Self::bind(Calls::of_process()?, &library)
+        let direct = Self::bind(Calls::unseen()?, &library)
             .ok_or_else(|| MpiError::Unknown { library: library.path.to_string_lossy().into() })?;
         Ok(DIRECT.get_or_init(|| direct))
     }
@@ -153,7 +167,8 @@ impl Direct {
         let address = |&(name, may_lack): &(&str, bool)| {
             library.symbol(&CString::new(format!("P{name}")).ok()?).or(may_lack.then_some(0))
         };
-        let reductions = Reduction::HANDLES.iter().map(|it| handle_in(library, it.0.handle(family)));
+        let reductions =
+            Reduction::HANDLES.iter().map(|it| handle_in(library, it.0.handle(family)));
         Some(Self {
             mpi: &calls.mpi,
             byte: calls.mpi.byte,
@@ -187,11 +202,16 @@ impl Direct {
     /// # Safety
     /// The MPI must have it, and the arguments must be its own.
     #[inline(always)]
-    pub unsafe fn call<const N: usize>(&self, function: Function, arguments: [usize; N]) -> Result<(), Failure> {
+    pub unsafe fn call<const N: usize>(
+        &self,
+        function: Function,
+        arguments: [usize; N],
+    ) -> Result<(), Failure> {
         type W = usize;
         type Short = unsafe extern "C" fn(W, W, W, W, W, W) -> c_int;
         type Long = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W) -> c_int;
-        let [a, b, c, d, e, f, g, h, i, j, k, l] = std::array::from_fn(|at| *arguments.get(at).unwrap_or(&0));
+        let [a, b, c, d, e, f, g, h, i, j, k, l] =
+            std::array::from_fn(|at| *arguments.get(at).unwrap_or(&0));
         let address = self.addresses[function as usize];
         // SAFETY: Each parameter takes one word, and a callee does not notice extra ones.
         let code = unsafe {

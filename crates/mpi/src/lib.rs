@@ -19,6 +19,7 @@ pub mod launcher;
 mod library;
 pub mod loaded;
 mod questions;
+pub mod settings;
 pub mod table;
 
 pub use arguments::{AnyShape, Arguments, MAX_ARGUMENTS, Shaped, Words};

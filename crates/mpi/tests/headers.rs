@@ -161,8 +161,10 @@ fn conditions(abi: &Abi) -> Vec<String> {
         ("MPI_ERRORS_RETURN", abi.errors_return),
         ("MPI_PACKED", direct::packed(abi)),
     ];
-    let reductions = Reduction::HANDLES.map(|(it, ..)| (format!("MPI_{it:?}").to_uppercase(), it.handle(abi)));
-    let handles = handles.map(|(name, handle)| (name.to_owned(), handle)).into_iter().chain(reductions);
+    let reductions =
+        Reduction::HANDLES.map(|(it, ..)| (format!("MPI_{it:?}").to_uppercase(), it.handle(abi)));
+    let handles =
+        handles.map(|(name, handle)| (name.to_owned(), handle)).into_iter().chain(reductions);
     let numbers = numbers.map(|(name, value)| format!("(long){name} == {value}"));
     let handles = handles.map(|(name, handle)| match handle {
         Predefined::Value(value) => format!("(long){name} == {value}"),

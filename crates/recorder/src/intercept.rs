@@ -27,12 +27,24 @@ pub struct Caller {
     pub frame_pointer: usize,
 }
 
+/// Carries out the program's own calls. Those that MPI or a tool makes within them go straight on.
+pub trait Performer {
+    /// Whether it has been asked for, so that a run without a recording is no mistake.
+    fn is_wanted() -> bool;
+
+    /// Has the effect of calling `next`.
+    ///
+    /// # Safety
+    /// As for [`Arguments::call`].
+    unsafe fn perform<S: Shaped>(arguments: Arguments<S>, next: usize) -> c_int;
+}
+
 /// Makes a call for the program, and records it. `next` keeps the symbol's next definition.
 ///
 /// # Safety
 /// The arguments must be those that the program passed.
 #[inline(always)]
-pub unsafe fn intercept<S: Shaped>(
+pub unsafe fn intercept<P: Performer, S: Shaped>(
     arguments: Arguments<S>,
     next: &AtomicUsize,
     caller: &Caller,
@@ -54,8 +66,11 @@ pub unsafe fn intercept<S: Shaped>(
         }
         let _inside = thread.enter(here);
         match thread.recorder.get().as_mut().zip(recording::active()) {
-            Some((recorder, recording)) => recorder.record(recording, arguments, next, caller),
-            None => without_recorder(arguments.of_any_shape(), next, *caller, thread),
+            Some((recorder, recording)) => {
+                recorder.record::<P, S>(recording, arguments, next, caller)
+            }
+            None if recording::is_off() => P::perform(arguments, next),
+            None => without_recorder::<P>(arguments.of_any_shape(), next, *caller, thread),
         }
     }
 }
@@ -65,12 +80,12 @@ pub unsafe fn intercept<S: Shaped>(
 #[cold]
 fn was_abandoned(outer: usize, here: usize) -> bool {
     let on_one_stack = || [outer, here].iter().all(|at| own_stack::range().contains(at));
-    outer > 1 && recording::active().is_some() && guarded(on_one_stack) == Some(true)
+    outer > 1 && !recording::is_waiting() && guarded(on_one_stack) == Some(true)
 }
 
 /// A thread's first call, or one that is not recorded.
 #[inline(never)]
-unsafe fn without_recorder(
+unsafe fn without_recorder<P: Performer>(
     arguments: Arguments,
     next: usize,
     caller: Caller,
@@ -81,9 +96,11 @@ unsafe fn without_recorder(
     // SAFETY: The caller vouches for the arguments.
     unsafe {
         match recorder {
-            Some(recorder) => recorder.record(recorder.lane.recording, arguments, next, &caller),
-            None if starts_mpi => initialise(arguments, next, &caller, thread),
-            None => arguments.call(next),
+            Some(recorder) => {
+                recorder.record::<P, _>(recorder.lane.recording, arguments, next, &caller)
+            }
+            None if starts_mpi => initialise::<P>(arguments, next, &caller, thread),
+            None => P::perform(arguments, next),
         }
     }
 }
@@ -109,7 +126,7 @@ fn find_next(symbol: &Symbol, known: &AtomicUsize, caller: Caller) -> Result<usi
 }
 
 #[cold]
-unsafe fn initialise(
+unsafe fn initialise<P: Performer>(
     arguments: Arguments,
     next: usize,
     caller: &Caller,
@@ -118,6 +135,11 @@ unsafe fn initialise(
     let prepared = guarded(|| {
         let _uncancellable = Uncancellable::begin();
         trouble::quieten_panics();
+        if P::is_wanted() && trouble::run_folder().is_none() {
+            missing::withdraw_weak_references(caller.return_address);
+            recording::turn_off();
+            return None;
+        }
         let clock = Clock::detect();
         let start = clock.anchor();
         missing::withdraw_weak_references(caller.return_address);
@@ -125,7 +147,7 @@ unsafe fn initialise(
         Some((mpi, clock, start))
     });
     // SAFETY: The caller vouches for the arguments.
-    let code = unsafe { arguments.call(next) };
+    let code = unsafe { P::perform(arguments, next) };
     let (0, Some(Some((mpi, clock, start)))) = (code, prepared) else { return code };
     guarded(|| {
         let _uncancellable = Uncancellable::begin();
@@ -149,7 +171,7 @@ unsafe fn initialise(
 
 impl Recorder {
     #[inline(always)]
-    unsafe fn record<S: Shaped>(
+    unsafe fn record<P: Performer, S: Shaped>(
         &mut self,
         recording: &Recording,
         arguments: Arguments<S>,
@@ -159,15 +181,15 @@ impl Recorder {
         if recording.watches_buffers {
             // SAFETY: The caller vouches for the arguments.
             return unsafe {
-                self.record_watching(recording, arguments.of_any_shape(), next, caller)
+                self.record_watching::<P>(recording, arguments.of_any_shape(), next, caller)
             };
         }
         // SAFETY: The same.
-        unsafe { self.record_call(recording, arguments, next, caller) }
+        unsafe { self.record_call::<P, S>(recording, arguments, next, caller) }
     }
 
     #[inline(never)]
-    unsafe fn record_watching(
+    unsafe fn record_watching<P: Performer>(
         &mut self,
         recording: &Recording,
         arguments: Arguments,
@@ -178,7 +200,7 @@ impl Recorder {
         let entered = guarded(|| unsafe { buffers::before_call(recording, arguments) });
         self.scratch.actions.clear();
         // SAFETY: The same.
-        let code = unsafe { self.record_call(recording, arguments, next, caller) };
+        let code = unsafe { self.record_call::<P, _>(recording, arguments, next, caller) };
         if let Some((entered, recording)) = entered.zip(recording::active()) {
             guarded(|| {
                 let site = self.sites.site(caller, arguments.symbol_index, &mut self.lane);
@@ -189,7 +211,7 @@ impl Recorder {
     }
 
     #[inline(always)]
-    unsafe fn record_call<S: Shaped>(
+    unsafe fn record_call<P: Performer, S: Shaped>(
         &mut self,
         recording: &Recording,
         arguments: Arguments<S>,
@@ -208,7 +230,7 @@ impl Recorder {
             unsafe { calls::enter(recording, arguments, &mut self.scratch, &self.lane, site) }
         });
         // SAFETY: The same. Only statuses that the program ignores have been replaced.
-        let code = unsafe { arguments.call(next) };
+        let code = unsafe { P::perform(arguments, next) };
         let end_ticks = clock.ticks();
         let Some((site, start_ticks)) = entered else { return code };
 

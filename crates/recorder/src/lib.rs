@@ -25,7 +25,6 @@ mod own_stack;
 mod recording;
 mod requests;
 mod runs;
-mod settings;
 mod sites;
 mod store;
 mod threads;
@@ -34,7 +33,7 @@ mod trouble;
 mod unloading;
 
 pub use files::{file_call, find_file_functions};
-pub use intercept::{Caller, intercept};
+pub use intercept::{Caller, Performer, intercept};
 pub use marks::mark;
 pub use openmp::{gomp_call, start_tool};
 pub use unloading::close_library;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use rankle_mpi::{Mpi, UnknownMpi, World, launcher};
+use rankle_mpi::{Mpi, UnknownMpi, World, launcher, settings};
 use rankle_trace::folder::{Cause, RUN_VARIABLE};
 use rankle_trace::format::definitions::{Definition, ProcessDefinition, Progress};
 
@@ -17,7 +17,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{buffers, files, host, openmp, settings, threads, ticker};
+use crate::{buffers, files, host, openmp, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -69,6 +69,11 @@ pub fn get() -> Option<&'static Recording> {
 
 pub fn is_waiting() -> bool {
     STATE.load(Acquire) == WAITING
+}
+
+#[inline]
+pub fn is_off() -> bool {
+    STATE.load(Acquire) == OFF
 }
 
 pub extern "C" fn turn_off() {

@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rankle_mpi::launcher;
+use rankle_mpi::{launcher, settings};
 use rankle_trace::folder::{RUN_VARIABLE, RunFolder};
 
 use crate::cancel::Uncancellable;
-use crate::{recording, settings};
+use crate::recording;
 
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 

@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 pub mod bench;
+pub mod boost;
 pub mod calibrate;
 pub mod checkpoint;
 pub mod completions;

@@ -9,6 +9,7 @@ use anyhow::Result;
 use rankle_launch::{FolderError, Job, Outcome, Role, agent, prepare_folder};
 use rankle_trace::folder::RunFolder;
 
+use super::boost::{Boosting, checked_topology};
 use crate::messages::{self, problem};
 use crate::reading::{self, shown};
 use crate::{AGENT, BAD_INPUT};
@@ -29,6 +30,12 @@ pub struct Record {
     /// It protects their pages now and then, so use it for a short run
     #[arg(long)]
     buffers: bool,
+    /// Run the job with faster collectives, as `rankle boost` does
+    #[arg(long)]
+    boost: bool,
+    /// A topology file, for boosting and for predicting its gain [default: $RANKLE_TOPOLOGY]
+    #[arg(long, value_name = "FILE")]
+    topology: Option<PathBuf>,
     /// The command, with its launcher and arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -39,6 +46,10 @@ impl Record {
         let program = self.command.remove(0);
         let mut job = Job::new(program.clone(), self.command);
         job.watches_buffers = self.buffers;
+        let topology = checked_topology(&job, self.topology)?;
+        let boosting =
+            self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));
+        let boosting = boosting.transpose()?.flatten();
         let folder = match set_up(&mut job, self.output.as_deref(), self.force) {
             Err(_) if !job.speaks() => {
                 // The launcher ends all ranks once one exits, maybe before the first has said why.
@@ -48,9 +59,12 @@ impl Record {
             folder => folder?,
         };
         let (Some(folder), true) = (folder, job.speaks()) else {
-            return Ok(cannot_start(&program, &job.exec()));
+            return Ok(Boosting::run(boosting, &job, &program));
         };
-        let status = match job.run() {
+        let is_boosted = boosting.is_some();
+        let ended = job.run();
+        drop(boosting);
+        let status = match ended {
             Ok(status) => status,
             Err(error) => {
                 folder.take_warning_token();
@@ -58,12 +72,23 @@ impl Record {
                 return Ok(cannot_start(&program, &error));
             }
         };
+        if folder.has_recordings() {
+            keep_for_predictions(&folder, topology.as_deref(), is_boosted);
+        }
         // Whatever happens to the report, the status is the job's.
         let _ = std::panic::catch_unwind(|| match verdict(&job, &folder, status) {
             Ok(verdict) => messages::tell(&verdict),
             Err(error) => messages::error(&error),
         });
         rankle_launch::exit_like(status)
+    }
+}
+
+fn keep_for_predictions(folder: &RunFolder, topology: Option<&Path>, is_boosted: bool) {
+    let copy = |path| std::fs::write(folder.topology_path(), std::fs::read(path)?);
+    let marked = if is_boosted { std::fs::write(folder.boosted_path(), "") } else { Ok(()) };
+    if let Err(error) = marked.and(topology.map_or(Ok(()), copy)) {
+        messages::warning(&format!("cannot keep in the run what `predict --boost` needs: {error}"));
     }
 }
 
@@ -97,7 +122,7 @@ pub fn set_up(job: &mut Job, output: Option<&Path>, force: bool) -> Result<Optio
 }
 
 /// The statuses are those that a shell gives.
-fn cannot_start(program: &OsString, error: &io::Error) -> ExitCode {
+pub fn cannot_start(program: &OsString, error: &io::Error) -> ExitCode {
     let what = format!("cannot start {}: {error}", program.display());
     messages::error(&problem(
         what,

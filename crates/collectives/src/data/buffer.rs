@@ -91,7 +91,8 @@ impl<'a> View<'a> {
         #[cold]
         fn room_for(buffer: &Buffer, stager: &Stager) -> Box<(Scratch, Vec<usize>, Stager)> {
             let mut end = 0;
-            let offsets = (0..buffer.blocks).map(|it| (end, end += buffer.block_bytes(it)).0).collect();
+            let offsets =
+                (0..buffer.blocks).map(|it| (end, end += buffer.block_bytes(it)).0).collect();
             Box::new((Scratch::new(end), offsets, *stager))
         }
         Self { buffer, copy: (!buffer.is_plain(stager)).then(|| room_for(buffer, stager)) }
@@ -128,10 +129,14 @@ impl<'a> View<'a> {
     #[inline]
     unsafe fn transfer(&self, packs: bool) -> Result<(), Failure> {
         let Some((_, _, stager)) = self.copy.as_deref() else { return Ok(()) };
-        (0..self.buffer.blocks).filter(|&it| self.buffer.block_bytes(it) > 0).try_for_each(|index| {
-            let (address, count) = self.buffer.block(index);
-            // SAFETY: The caller vouches for the buffer, and the copy has room for each block.
-            unsafe { stager.copy(packs, address, count, &self.buffer.datatype, self.block(index)) }
-        })
+        (0..self.buffer.blocks).filter(|&it| self.buffer.block_bytes(it) > 0).try_for_each(
+            |index| {
+                let (address, count) = self.buffer.block(index);
+                // SAFETY: The caller vouches for the buffer, and the copy has room for each block.
+                unsafe {
+                    stager.copy(packs, address, count, &self.buffer.datatype, self.block(index))
+                }
+            },
+        )
     }
 }

@@ -32,10 +32,14 @@ impl Element {
     /// The standard gives predefined types their own names, which saves a table for each family.
     fn named(name: &str) -> Option<Self> {
         Some(match name.strip_prefix("MPI_")? {
-            "SIGNED_CHAR" | "SHORT" | "INT" | "LONG" | "LONG_LONG" | "LONG_LONG_INT" => Self::Signed,
+            "SIGNED_CHAR" | "SHORT" | "INT" | "LONG" | "LONG_LONG" | "LONG_LONG_INT" => {
+                Self::Signed
+            }
             "INT8_T" | "INT16_T" | "INT32_T" | "INT64_T" => Self::Signed,
             "UNSIGNED_CHAR" | "UNSIGNED_SHORT" | "UNSIGNED" | "UNSIGNED_LONG" => Self::Unsigned,
-            "UNSIGNED_LONG_LONG" | "UINT8_T" | "UINT16_T" | "UINT32_T" | "UINT64_T" => Self::Unsigned,
+            "UNSIGNED_LONG_LONG" | "UINT8_T" | "UINT16_T" | "UINT32_T" | "UINT64_T" => {
+                Self::Unsigned
+            }
             "INTEGER" | "INTEGER1" | "INTEGER2" | "INTEGER4" | "INTEGER8" => Self::PlainInteger,
             "AINT" | "OFFSET" | "COUNT" => Self::PlainInteger,
             "BYTE" => Self::Byte,
@@ -43,8 +47,12 @@ impl Element {
             "LOGICAL" => Self::Logical,
             "FLOAT" | "DOUBLE" | "REAL" | "DOUBLE_PRECISION" | "REAL4" | "REAL8" => Self::Float,
             "LONG_DOUBLE" => Self::LongDouble,
-            "C_COMPLEX" | "C_FLOAT_COMPLEX" | "C_DOUBLE_COMPLEX" | "CXX_FLOAT_COMPLEX" => Self::Complex,
-            "CXX_DOUBLE_COMPLEX" | "COMPLEX" | "DOUBLE_COMPLEX" | "COMPLEX8" | "COMPLEX16" => Self::Complex,
+            "C_COMPLEX" | "C_FLOAT_COMPLEX" | "C_DOUBLE_COMPLEX" | "CXX_FLOAT_COMPLEX" => {
+                Self::Complex
+            }
+            "CXX_DOUBLE_COMPLEX" | "COMPLEX" | "DOUBLE_COMPLEX" | "COMPLEX8" | "COMPLEX16" => {
+                Self::Complex
+            }
             "C_LONG_DOUBLE_COMPLEX" | "CXX_LONG_DOUBLE_COMPLEX" => Self::LongDoubleComplex,
             "SHORT_INT" | "2INT" | "LONG_INT" | "2INTEGER" => Self::IntegerAndInt,
             "FLOAT_INT" | "DOUBLE_INT" => Self::FloatAndInt,
@@ -90,11 +98,15 @@ impl Datatypes {
             is_dense: true,
             element: None,
         };
-        let (mut types, mut pair) = (Self { direct, predefined: vec![null], kernels: Vec::new(), named: 0, contiguous: 0 }, Handle(0));
+        let (mut types, mut pair) = (
+            Self { direct, predefined: vec![null], kernels: Vec::new(), named: 0, contiguous: 0 },
+            Handle(0),
+        );
         // SAFETY: Both types are valid when asked about.
         unsafe {
             direct.call(Function::TypeContiguous, [2, direct.byte.0, out(&mut pair.0)])?;
-            (types.named, types.contiguous) = (types.combiner(direct.byte)?.0, types.combiner(pair)?.0);
+            (types.named, types.contiguous) =
+                (types.combiner(direct.byte)?.0, types.combiner(pair)?.0);
             direct.call(Function::TypeFree, [out(&mut pair.0)])?;
         }
         Ok(types)
@@ -108,8 +120,13 @@ impl Datatypes {
         // SAFETY: The caller vouches for the type, and each count has room for either width.
         unsafe {
             match has_large {
-                true => self.direct.call(Function::TypeGetEnvelopeLarge, [handle.0, a, b, c, d, out(&mut combiner)]),
-                false => self.direct.call(Function::TypeGetEnvelope, [handle.0, a, b, c, out(&mut combiner)]),
+                true => self.direct.call(
+                    Function::TypeGetEnvelopeLarge,
+                    [handle.0, a, b, c, d, out(&mut combiner)],
+                ),
+                false => self
+                    .direct
+                    .call(Function::TypeGetEnvelope, [handle.0, a, b, c, out(&mut combiner)]),
             }?;
         }
         Ok((combiner, has_large && counts[2] > 0))
@@ -141,20 +158,33 @@ impl Datatypes {
         // SAFETY: The caller vouches for the handle, and MPI for the type that it is made from.
         unsafe {
             let (combiner, is_large) = self.combiner(handle)?;
-            direct.call(Function::TypeGetExtent, [handle.0, out(&mut lower_bytes), out(&mut extent_bytes)])?;
+            direct.call(
+                Function::TypeGetExtent,
+                [handle.0, out(&mut lower_bytes), out(&mut extent_bytes)],
+            )?;
             let size_bytes = direct.mpi.size_bytes(1, handle) as usize;
             let is_predefined = combiner == self.named;
             let is_dense = is_predefined && size_bytes as isize == extent_bytes;
-            let mut datatype = Datatype { handle, size_bytes, extent_bytes, is_predefined, is_dense, element: None };
+            let mut datatype = Datatype {
+                handle,
+                size_bytes,
+                extent_bytes,
+                is_predefined,
+                is_dense,
+                element: None,
+            };
             if is_predefined {
                 // Twice the largest MPI_MAX_OBJECT_NAME.
                 let (mut name, mut length) = ([0_u8; 256], 0 as c_int);
                 direct.call(Function::TypeGetName, [handle.0, out(&mut name), out(&mut length)])?;
-                datatype.element = CStr::from_bytes_until_nul(&name).ok().and_then(|it| Element::named(it.to_str().ok()?));
+                datatype.element = CStr::from_bytes_until_nul(&name)
+                    .ok()
+                    .and_then(|it| Element::named(it.to_str().ok()?));
                 self.predefined.push(datatype);
             } else if combiner == self.contiguous && !is_large {
                 let (mut count, mut unused, mut inner) = (0 as c_int, 0_isize, Handle(0));
-                let arguments = [handle.0, 1, 0, 1, out(&mut count), out(&mut unused), out(&mut inner.0)];
+                let arguments =
+                    [handle.0, 1, 0, 1, out(&mut count), out(&mut unused), out(&mut inner.0)];
                 direct.call(Function::TypeGetContents, arguments)?;
                 let described = self.get(inner)?;
                 datatype.is_dense = described.is_dense;

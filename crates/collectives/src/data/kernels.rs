@@ -28,7 +28,13 @@ pub struct Kernel {
 
 /// A block is read whole before it is written, which lets the result be an operand.
 #[inline(always)]
-unsafe fn each<T: Copy>(result: *mut u8, left: *const u8, right: *const u8, size_bytes: usize, combine: impl Fn(T, T) -> T) {
+unsafe fn each<T: Copy>(
+    result: *mut u8,
+    left: *const u8,
+    right: *const u8,
+    size_bytes: usize,
+    combine: impl Fn(T, T) -> T,
+) {
     const BLOCK: usize = 16;
     let (result, left, right) = (result.cast::<T>(), left.cast::<T>(), right.cast::<T>());
     let count = size_bytes / size_of::<T>();
@@ -43,7 +49,10 @@ unsafe fn each<T: Copy>(result: *mut u8, left: *const u8, right: *const u8, size
             result.add(at).cast::<[T; BLOCK]>().write_unaligned(block);
         }
         for at in count - count % BLOCK..count {
-            result.add(at).write_unaligned(combine(left.add(at).read_unaligned(), right.add(at).read_unaligned()));
+            result.add(at).write_unaligned(combine(
+                left.add(at).read_unaligned(),
+                right.add(at).read_unaligned(),
+            ));
         }
     }
 }
@@ -112,7 +121,8 @@ impl<Value: Copy + PartialOrd, Location: Copy + PartialOrd> Pair<Value, Location
     #[inline(always)]
     fn or_better(self, other: Self, is_better: impl Fn(Value, Value) -> bool) -> Self {
         let (Self(value, location), Self(other_value, other_location)) = (self, other);
-        let loses = is_better(other_value, value) || (other_value == value && other_location < location);
+        let loses =
+            is_better(other_value, value) || (other_value == value && other_location < location);
         if loses { other } else { self }
     }
 }
@@ -170,7 +180,10 @@ impl Kernel {
             | (Complex, Sum) => How::Own(own_loop(element, datatype.size_bytes, reduction)?),
             _ => return None,
         };
-        let rounds = matches!((element, reduction), (Float | LongDouble | Complex | LongDoubleComplex, Sum | Prod));
+        let rounds = matches!(
+            (element, reduction),
+            (Float | LongDouble | Complex | LongDoubleComplex, Sum | Prod)
+        );
         Some(Self { how, element_bytes: datatype.size_bytes, rounds })
     }
 
@@ -191,21 +204,41 @@ impl Kernel {
         unsafe {
             match self.how {
                 How::Own(run) => run(result.address, left, right, result.size_bytes),
-                How::Library(direct, datatype, operation) => self.in_library(direct, [datatype, operation], result, left, right),
+                How::Library(direct, datatype, operation) => {
+                    self.in_library(direct, [datatype, operation], result, left, right)
+                }
             }
         }
     }
 
-    unsafe fn in_library(&self, direct: &Direct, [datatype, operation]: [Handle; 2], result: Part, left: *const u8, right: *const u8) {
+    unsafe fn in_library(
+        &self,
+        direct: &Direct,
+        [datatype, operation]: [Handle; 2],
+        result: Part,
+        left: *const u8,
+        right: *const u8,
+    ) {
         let mut room = [0_u128; 256];
         for offset in (0..result.size_bytes).step_by(size_of_val(&room)) {
             let result = result.slice(offset, size_of_val(&room));
-            let (copy, count) = (Part { address: out(&mut room) as _, ..result }, result.size_bytes / self.element_bytes);
+            let (copy, count) = (
+                Part { address: out(&mut room) as _, ..result },
+                result.size_bytes / self.element_bytes,
+            );
             // SAFETY: The caller vouches for the memory. MPI leaves its result in the right operand.
             unsafe {
                 copy.fill_from(right.add(offset));
-                let arguments = [left.add(offset) as usize, copy.address as usize, count, datatype.0, operation.0];
-                direct.call(Function::ReduceLocal, arguments).expect("the standard defines this reduction");
+                let arguments = [
+                    left.add(offset) as usize,
+                    copy.address as usize,
+                    count,
+                    datatype.0,
+                    operation.0,
+                ];
+                direct
+                    .call(Function::ReduceLocal, arguments)
+                    .expect("the standard defines this reduction");
                 result.fill_from(copy.address);
             }
         }
@@ -216,7 +249,12 @@ impl Kernel {
     /// # Safety
     /// As for [`Self::combine`], but only the first may be the result.
     #[inline]
-    pub unsafe fn fold(&self, result: Part, mut first: *const u8, rest: impl Iterator<Item = *const u8>) {
+    pub unsafe fn fold(
+        &self,
+        result: Part,
+        mut first: *const u8,
+        rest: impl Iterator<Item = *const u8>,
+    ) {
         // SAFETY: The caller vouches for the memory.
         unsafe {
             for next in rest {

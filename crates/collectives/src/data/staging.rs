@@ -21,22 +21,29 @@ const CU_MEMORYTYPE_HOST: c_uint = 1;
 pub struct Devices(Option<AskCuda>);
 
 impl Devices {
+    /// For buffers that are known to be on the host.
+    pub const NONE: Self = Self(None);
+
     /// The error names a GPU runtime whose memory cannot be told. An MPI that takes GPU buffers
     /// has loaded its runtime by the end of `MPI_Init`.
     pub fn of_process() -> Result<Self, &'static str> {
-        let has = |name: &str| Object::all().iter().any(|it| it.path.to_string_lossy().contains(name));
-        for (library, device, runtime) in [("libamdhip64", "/dev/kfd", "HIP"), ("libze_loader", "/dev/dri", "Level Zero")] {
+        let has =
+            |name: &str| Object::all().iter().any(|it| it.path.to_string_lossy().contains(name));
+        for (library, device, runtime) in
+            [("libamdhip64", "/dev/kfd", "HIP"), ("libze_loader", "/dev/dri", "Level Zero")]
+        {
             if Path::new(device).exists() && has(library) {
                 return Err(runtime);
             }
         }
         if !Path::new("/dev/nvidiactl").exists() && !has("libcuda.so") {
-            return Ok(Self(None));
+            return Ok(Self::NONE);
         }
         // SAFETY: Loading the driver does not start it, and that is the function's type.
         unsafe {
             let driver = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY);
-            let address = (!driver.is_null()).then(|| libc::dlsym(driver, c"cuPointerGetAttribute".as_ptr()));
+            let address =
+                (!driver.is_null()).then(|| libc::dlsym(driver, c"cuPointerGetAttribute".as_ptr()));
             libc::dlerror();
             Ok(Self(address.and_then(|it| std::mem::transmute::<*mut c_void, Option<AskCuda>>(it))))
         }
@@ -46,7 +53,9 @@ impl Devices {
     pub fn hold(self, address: usize) -> bool {
         let mut kind: c_uint = CU_MEMORYTYPE_HOST;
         // SAFETY: This attribute is an unsigned int. It fails for memory that CUDA does not know.
-        let asked = self.0.map(|ask| unsafe { ask((&raw mut kind).cast(), CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) });
+        let asked = self.0.map(|ask| unsafe {
+            ask((&raw mut kind).cast(), CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address)
+        });
         asked == Some(0) && kind != CU_MEMORYTYPE_HOST
     }
 }
@@ -69,24 +78,39 @@ impl Stager {
     ///
     /// # Safety
     /// Both must be valid, and of the same size.
-    pub unsafe fn copy(&self, packs: bool, address: usize, count: usize, datatype: &Datatype, bytes: Part) -> Result<(), Failure> {
+    pub unsafe fn copy(
+        &self,
+        packs: bool,
+        address: usize,
+        count: usize,
+        datatype: &Datatype,
+        bytes: Part,
+    ) -> Result<(), Failure> {
         let (direct, handle, world) = (self.direct, datatype.handle.0, self.world.0);
-        let (plain, size_bytes, mut position) = (bytes.address as usize, bytes.size_bytes, 0 as c_int);
+        let (plain, size_bytes, mut position) =
+            (bytes.address as usize, bytes.size_bytes, 0 as c_int);
         let fits_an_int = size_bytes <= c_int::MAX as usize;
         let has_large = direct.has(Function::SendrecvLarge);
         // SAFETY: The caller vouches for the memory, and each count fits its function.
         unsafe {
             if datatype.is_predefined && fits_an_int && !self.devices.hold(address) {
                 return match packs {
-                    true => direct.call(Function::Pack, [address, count, handle, plain, size_bytes, out(&mut position), world]),
-                    false => direct.call(Function::Unpack, [plain, size_bytes, out(&mut position), address, count, handle, world]),
+                    true => direct.call(
+                        Function::Pack,
+                        [address, count, handle, plain, size_bytes, out(&mut position), world],
+                    ),
+                    false => direct.call(
+                        Function::Unpack,
+                        [plain, size_bytes, out(&mut position), address, count, handle, world],
+                    ),
                 };
             }
             let function = if has_large { Function::SendrecvLarge } else { Function::Sendrecv };
             let exchange = |packed: Message| {
                 let typed = [address, count, handle];
                 let ([a, b, c], [d, e, f]) = if packs { (typed, packed) } else { (packed, typed) };
-                let (me, tag, status) = (self.rank as usize, self.tag, direct.mpi.abi.status_ignore);
+                let (me, tag, status) =
+                    (self.rank as usize, self.tag, direct.mpi.abi.status_ignore);
                 direct.call(function, [a, b, c, me, tag, d, e, f, me, tag, world, status])
             };
             if fits_an_int || has_large {
@@ -105,11 +129,18 @@ impl Stager {
         let mut offsets = [0, size_bytes - size_bytes % PIECE_BYTES];
         // SAFETY: Each array has two elements, and the handles have this family's width.
         unsafe {
-            direct.call(Function::TypeContiguous, [PIECE_BYTES, direct.packed.0, out(&mut piece.0)])?;
+            direct.call(
+                Function::TypeContiguous,
+                [PIECE_BYTES, direct.packed.0, out(&mut piece.0)],
+            )?;
             let mut wide = [piece.0, direct.packed.0];
             let mut narrow = wide.map(|it| it as u32);
-            let types = if direct.mpi.abi.handle_bytes == 4 { out(&mut narrow) } else { out(&mut wide) };
-            direct.call(Function::TypeCreateStruct, [2, out(&mut counts), out(&mut offsets), types, out(&mut whole.0)])?;
+            let types =
+                if direct.mpi.abi.handle_bytes == 4 { out(&mut narrow) } else { out(&mut wide) };
+            direct.call(
+                Function::TypeCreateStruct,
+                [2, out(&mut counts), out(&mut offsets), types, out(&mut whole.0)],
+            )?;
             direct.call(Function::TypeFree, [out(&mut piece.0)])?;
             direct.call(Function::TypeCommit, [out(&mut whole.0)]).map(|()| whole)
         }

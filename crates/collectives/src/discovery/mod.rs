@@ -10,7 +10,6 @@ mod members;
 mod slurm;
 mod wire;
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use rankle_mpi::{Communicator, MpiError};
@@ -66,9 +65,7 @@ struct Outer {
 
 /// The topology file that the environment names.
 pub fn topology_file_setting() -> Option<PathBuf> {
-    // Open MPI passes only variables named `OMPI_*` to other hosts.
-    let values = ["RANKLE_TOPOLOGY", "OMPI_RANKLE_TOPOLOGY"].into_iter().filter_map(env::var_os);
-    values.map(PathBuf::from).find(|path| !path.as_os_str().is_empty())
+    rankle_mpi::settings::get(crate::variables::TOPOLOGY).map(PathBuf::from)
 }
 
 /// Finds the topology of a communicator's ranks. Collective, and all ranks get the same result.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankle_mpi::direct::{Direct, Function};
 use rankle_mpi::table::{Form, Operation, Role, symbols};
-use rankle_mpi::{Arguments, Communicator, MpiError, Shaped, World, launcher};
+use rankle_mpi::{Arguments, Communicator, MpiError, Shaped, World, launcher, settings};
 
 use crate::data::Devices;
 use crate::job::tell;
@@ -33,7 +33,7 @@ static GUEST: OnceLock<Guest> = OnceLock::new();
 
 /// Whether the user has asked for boosting.
 pub fn is_wanted() -> bool {
-    launcher::is_turned_on(variables::BOOST)
+    settings::is_turned_on(variables::BOOST)
 }
 
 /// Makes a call for the program: by an algorithm of ours, or by the definition at `next`.
@@ -89,12 +89,20 @@ fn start(roll_call: &RollCall) -> Option<Guest> {
     };
     let direct = match Direct::of_process() {
         Ok(direct) => direct,
-        Err(error) => return unboosted(launcher::placement().is_none_or(|it| it.rank == 0), &error.to_string()),
+        Err(error) => {
+            return unboosted(
+                launcher::placement().is_none_or(|it| it.rank == 0),
+                &error.to_string(),
+            );
+        }
     };
     // SAFETY: `MPI_Init` has succeeded.
     let shape = unsafe { direct.mpi.world_shape(World::Init) }.filter(|it| it.size > 1)?;
     if let Err(why) = roll_call.verdict(shape.rank, shape.size) {
-        return unboosted(shape.rank == 0 || (why.is_silence && launcher::is_first_on_host()), why.text);
+        return unboosted(
+            shape.rank == 0 || (why.is_silence && launcher::is_first_on_host()),
+            why.text,
+        );
     }
     let failed = |error: MpiError| -> ! {
         tell(&format!("error: boost could not start: {error}. Run the job without it."));
@@ -104,6 +112,9 @@ fn start(roll_call: &RollCall) -> Option<Guest> {
     let (settings, devices) = (Settings::of_process(), Devices::of_process());
     let problems = [settings.is_err(), devices.is_err()].map(|it| f64::from(u8::from(it)));
     let [bad_settings, unknown_devices] = world.sum(problems).unwrap_or_else(|error| failed(error));
+    if shape.rank == 0 {
+        roll_call.close();
+    }
     if bad_settings > 0.0 {
         let cause = settings.err().map_or("it differs between ranks".into(), |it| it.to_string());
         refuse(world, &format!("{} is not valid: {cause}", variables::ALGORITHM));
@@ -115,9 +126,13 @@ fn start(roll_call: &RollCall) -> Option<Guest> {
     let (Ok(settings), Ok(devices), true) = (settings, devices, unknown_devices == 0.0) else {
         world.free().unwrap_or_else(|error| failed(error));
         let runtime = devices.err().unwrap_or("a GPU runtime other than CUDA");
-        return unboosted(shape.rank == 0, &format!("it uses {runtime}, whose memory boost cannot tell from the host's"));
+        return unboosted(
+            shape.rank == 0,
+            &format!("it uses {runtime}, whose memory boost cannot tell from the host's"),
+        );
     };
-    let engine = Engine::start_with(world, found.topology, settings, devices).unwrap_or_else(|error| failed(error));
+    let engine = Engine::start_with(world, found.topology, settings, devices)
+        .unwrap_or_else(|error| failed(error));
     let entries = symbols().iter().map(|it| Entry::named(&it.function.name, it.shape.large_counts));
     let counts = (engine.job.settings.is_verbose && shape.rank == 0).then(Default::default);
     Some(Guest { engine, entries: entries.collect(), counts })
@@ -143,10 +158,14 @@ impl Guest {
     unsafe fn collective(&self, arguments: Arguments) -> Option<c_int> {
         let job = &self.engine.job;
         let entry = self.entries[arguments.symbol_index].filter(|_| job.is_running())?;
-        let words = arguments.words();
+        // SAFETY: Nothing replaces an argument during the call.
+        let words = unsafe { arguments.words() };
         // SAFETY: The caller vouches for the arguments.
-        let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { self.engine.carry_out(entry, words) }));
-        let outcome = outcome.unwrap_or_else(|_| job.abort("boost met a fault in Rankle. Please report this, and run without it"));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| unsafe { self.engine.carry_out(entry, words) }));
+        let outcome = outcome.unwrap_or_else(|_| {
+            job.abort("boost met a fault in Rankle. Please report this, and run without it")
+        });
         if let Some(counts) = &self.counts {
             counts[usize::from(!matches!(outcome, Ok(false)))].fetch_add(1, Relaxed);
         }
@@ -155,7 +174,9 @@ impl Guest {
             Err(failure) => {
                 let comm = words[words.len() - 1];
                 // SAFETY: MPI has accepted the communicator, and the code is one of its own.
-                let _ = unsafe { job.direct.call(Function::CommCallErrhandler, [comm, failure.code as usize]) };
+                let _ = unsafe {
+                    job.direct.call(Function::CommCallErrhandler, [comm, failure.code as usize])
+                };
                 Some(failure.code)
             }
         }
@@ -164,7 +185,9 @@ impl Guest {
     #[cold]
     unsafe fn finish(&self) {
         let job = &self.engine.job;
-        if let Some([left, taken]) = self.counts.as_ref().map(|it| it.each_ref().map(|it| it.load(Relaxed))) {
+        if let Some([left, taken]) =
+            self.counts.as_ref().map(|it| it.each_ref().map(|it| it.load(Relaxed)))
+        {
             let memory = job.window.as_ref().map_or("without", |_| "with");
             let levels = job.topology.names().join(", ");
             tell(&format!(

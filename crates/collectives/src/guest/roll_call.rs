@@ -9,7 +9,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use rankle_mpi::launcher;
+use rankle_mpi::{launcher, settings};
 
 use crate::variables;
 
@@ -51,7 +51,8 @@ fn within(limit: Duration, mut is_done: impl FnMut() -> bool) -> bool {
 
 impl RollCall {
     pub fn sign() -> Self {
-        let folder = launcher::setting(variables::ROLL_CALL).filter(|_| launcher::is_turned_on(variables::ROLL_CALL));
+        let folder = settings::get(variables::ROLL_CALL)
+            .filter(|_| settings::is_turned_on(variables::ROLL_CALL));
         let Some(folder) = folder else { return Self::Needless };
         // One command may start several jobs.
         let job = launcher::job_name().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
@@ -87,7 +88,10 @@ impl RollCall {
         let _ = symlink(proposal, &link);
         match fs::read_link(&link) {
             Ok(verdict) if verdict == Path::new("yes") => Ok(()),
-            verdict => Err(Absence { text: ABSENT, is_silence: verdict.is_ok_and(|it| it == Path::new("silence")) }),
+            verdict => Err(Absence {
+                text: ABSENT,
+                is_silence: verdict.is_ok_and(|it| it == Path::new("silence")),
+            }),
         }
     }
 

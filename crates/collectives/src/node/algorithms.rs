@@ -19,11 +19,6 @@ pub struct Part {
 }
 
 impl Part {
-    /// Of a member whose address is of no use here.
-    pub fn elsewhere(size_bytes: usize) -> Self {
-        Self { address: std::ptr::null_mut(), size_bytes }
-    }
-
     /// What it has from an offset on, up to so many bytes.
     #[inline]
     pub fn slice(self, offset: usize, most_bytes: usize) -> Self {
@@ -99,7 +94,13 @@ impl Node {
     /// Tells all the root's number, and with it the root's `data` if that is short enough. Gives
     /// the number, and lends `read` the data's address.
     #[inline]
-    pub unsafe fn announce(&self, root: usize, number: u64, data: Part, read: impl FnOnce(u64, *const u8)) -> u64 {
+    pub unsafe fn announce(
+        &self,
+        root: usize,
+        number: u64,
+        data: Part,
+        read: impl FnOnce(u64, *const u8),
+    ) -> u64 {
         let (turns, turn) = (&self.turns, self.turns.next());
         let number = if turns.me == root {
             let room = turns.room(turn, 0);
@@ -120,7 +121,8 @@ impl Node {
 
     pub unsafe fn bcast(&self, inside: Inside, root: usize, data: Part) {
         let (turns, leader) = (&self.turns, self.group.start);
-        let is_relayed = inside == Inside::SeveralLeaders && self.group.len() > 1 && !self.group.contains(&root);
+        let is_relayed =
+            inside == Inside::SeveralLeaders && self.group.len() > 1 && !self.group.contains(&root);
         for offset in offsets(data.size_bytes, CHUNK_BYTES) {
             let (turn, chunk) = (turns.next(), data.slice(offset, CHUNK_BYTES));
             // SAFETY: The caller vouches for the data.
@@ -139,7 +141,14 @@ impl Node {
     /// Combines the members' `input` into `output` at the root, or without one everywhere. The two
     /// may be the same.
     #[inline]
-    pub unsafe fn reduce(&self, inside: Inside, root: Option<usize>, input: Part, output: *mut u8, kernel: &Kernel) {
+    pub unsafe fn reduce(
+        &self,
+        inside: Inside,
+        root: Option<usize>,
+        input: Part,
+        output: *mut u8,
+        kernel: &Kernel,
+    ) {
         let chunk_bytes = kernel.whole_elements_in(CHUNK_BYTES);
         for offset in offsets(input.size_bytes, chunk_bytes) {
             let input = input.slice(offset, chunk_bytes);
@@ -157,12 +166,22 @@ impl Node {
     }
 
     #[inline]
-    unsafe fn by_single_leader(&self, root: Option<usize>, input: Part, output: Part, kernel: &Kernel) {
+    unsafe fn by_single_leader(
+        &self,
+        root: Option<usize>,
+        input: Part,
+        output: Part,
+        kernel: &Kernel,
+    ) {
         let (turns, turn, leader) = (&self.turns, self.turns.next(), root.unwrap_or(0));
         // SAFETY: The caller vouches for the chunks.
         unsafe {
             match turns.me == leader {
-                true => kernel.fold(output, input.address, self.others().map(|it| turns.take(it, turn, input.size_bytes))),
+                true => kernel.fold(
+                    output,
+                    input.address,
+                    self.others().map(|it| turns.take(it, turn, input.size_bytes)),
+                ),
                 false => self.publish(turn, input),
             }
             if root.is_none() {
@@ -173,7 +192,13 @@ impl Node {
 
     /// Every leader combines the groups' results in the same order, and so gets the same bits.
     #[inline]
-    unsafe fn by_several_leaders(&self, root: Option<usize>, input: Part, output: Part, kernel: &Kernel) {
+    unsafe fn by_several_leaders(
+        &self,
+        root: Option<usize>,
+        input: Part,
+        output: Part,
+        kernel: &Kernel,
+    ) {
         let (turns, turn, leader) = (&self.turns, self.turns.next(), self.group.start);
         let take = |member| turns.take(member, turn, input.size_bytes);
         // SAFETY: The caller vouches for the chunks, and the room is as large.
@@ -193,7 +218,8 @@ impl Node {
 
     unsafe fn by_parts(&self, root: Option<usize>, input: Part, output: Part, kernel: &Kernel) {
         let (turns, size_bytes) = (&self.turns, input.size_bytes);
-        let part_bytes = size_bytes.div_ceil(turns.members()).next_multiple_of(kernel.element_bytes);
+        let part_bytes =
+            size_bytes.div_ceil(turns.members()).next_multiple_of(kernel.element_bytes);
         let (given, combined, own_at) = (turns.next(), turns.next(), turns.me * part_bytes);
         let take = |member, turn, offset| turns.take(member, turn, size_bytes).wrapping_add(offset);
         // SAFETY: The caller vouches for the chunks, and parts lie at their own offsets in the rooms.
@@ -204,7 +230,8 @@ impl Node {
             turns.post(given);
 
             let own = input.slice(own_at, part_bytes);
-            let result = Part { address: turns.room(combined, size_bytes).wrapping_add(own_at), ..own };
+            let result =
+                Part { address: turns.room(combined, size_bytes).wrapping_add(own_at), ..own };
             kernel.fold(result, own.address, self.others().map(|it| take(it, given, own_at)));
             turns.post(combined);
             if root.is_none_or(|root| root == turns.me) {
@@ -252,19 +279,26 @@ impl Node {
         let (turns, others) = (&self.turns, self.turns.members() - 1);
         let longest_bytes = (0..=others).map(|it| block(it).size_bytes).max().unwrap_or(0);
         let slice_bytes = longest_bytes.min(CHUNK_BYTES / others / element_bytes * element_bytes);
-        let offset_of = |member: usize, dealer: usize| (member - usize::from(member > dealer)) * slice_bytes;
+        let offset_of =
+            |member: usize, dealer: usize| (member - usize::from(member > dealer)) * slice_bytes;
         for offset in offsets(longest_bytes, slice_bytes) {
             let turn = turns.next();
             if deals {
                 let room = turns.room(turn, others * slice_bytes);
                 for member in self.others() {
                     // SAFETY: The caller vouches for the blocks, and the room holds all slices.
-                    unsafe { block(member).slice(offset, slice_bytes).copy_to(room.add(offset_of(member, turns.me))) };
+                    unsafe {
+                        block(member)
+                            .slice(offset, slice_bytes)
+                            .copy_to(room.add(offset_of(member, turns.me)))
+                    };
                 }
                 turns.post(turn);
             }
             receive(offset, slice_bytes, &|dealer| {
-                turns.take(dealer, turn, others * slice_bytes).wrapping_add(offset_of(turns.me, dealer))
+                turns
+                    .take(dealer, turn, others * slice_bytes)
+                    .wrapping_add(offset_of(turns.me, dealer))
             });
             turns.finish();
         }
@@ -276,7 +310,8 @@ impl Node {
         // SAFETY: The caller vouches for the parts.
         unsafe {
             self.deal(me == root, 1, &block, |offset, slice_bytes, take| {
-                let source = if me == root { block(me).address.wrapping_add(offset) } else { take(root) };
+                let source =
+                    if me == root { block(me).address.wrapping_add(offset) } else { take(root) };
                 own.slice(offset, slice_bytes).fill_from(source);
             });
         }
@@ -288,7 +323,9 @@ impl Node {
         // SAFETY: The caller vouches for the blocks. A slice is posted before it is replaced.
         unsafe {
             self.deal(true, 1, &sent, |offset, slice_bytes, take| {
-                received(me).slice(offset, slice_bytes).fill_from(sent(me).address.wrapping_add(offset));
+                received(me)
+                    .slice(offset, slice_bytes)
+                    .fill_from(sent(me).address.wrapping_add(offset));
                 for member in self.others() {
                     received(member).slice(offset, slice_bytes).fill_from(take(member));
                 }

@@ -5,5 +5,5 @@ mod turns;
 mod window;
 
 pub use algorithms::{Node, Part};
-pub use turns::{INLINE_BYTES, Turns};
+pub use turns::{INLINE_BYTES, Slot, Turns};
 pub use window::Window;

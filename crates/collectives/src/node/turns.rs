@@ -75,9 +75,16 @@ impl Turns {
     /// # Safety
     /// The slots must stay mapped, and `world` valid, while the result is in use. All members must
     /// take their turns alike.
-    pub unsafe fn new(slots: Vec<*mut Slot>, me: usize, turn: u64, direct: &'static Direct, world: Handle) -> Self {
+    pub unsafe fn new(
+        slots: Vec<*mut Slot>,
+        me: usize,
+        turn: u64,
+        direct: &'static Direct,
+        world: Handle,
+    ) -> Self {
         let (turn, finished_by_all) = (turn.into(), turn.into());
-        let turns = Self { slots, me, turn, finished_by_all, has_own_core: true.into(), direct, world };
+        let turns =
+            Self { slots, me, turn, finished_by_all, has_own_core: true.into(), direct, world };
         turns.finish();
         turns
     }

@@ -64,7 +64,12 @@ unsafe fn populate(address: usize, size_bytes: usize) -> bool {
 unsafe fn least(direct: &Direct, comm: Handle, size: usize, mut mine: u8) -> Result<u8, Failure> {
     let (mut all, byte) = (vec![0_u8; size], direct.byte.0);
     // SAFETY: There is room for a byte from each.
-    unsafe { direct.call(Function::Allgather, [out(&mut mine), 1, byte, out(&mut all[..]), 1, byte, comm.0]) }?;
+    unsafe {
+        direct.call(
+            Function::Allgather,
+            [out(&mut mine), 1, byte, out(&mut all[..]), 1, byte, comm.0],
+        )
+    }?;
     Ok(all.into_iter().min().unwrap_or(0))
 }
 
@@ -73,18 +78,28 @@ impl Window {
     ///
     /// # Safety
     /// `world` must be a valid communicator of the topology's ranks that returns errors.
-    pub unsafe fn open(direct: &Direct, world: Handle, topology: &Topology, me: u32) -> Result<Option<Self>, Failure> {
+    pub unsafe fn open(
+        direct: &Direct,
+        world: Handle,
+        topology: &Topology,
+        me: u32,
+    ) -> Result<Option<Self>, Failure> {
         let node_of = |rank| topology.colours(rank)[topology.node_level()].unwrap_or(0);
         let ranks = (0..topology.ranks()).filter(|&rank| node_of(rank) == node_of(me));
         let ranks = Vec::from_iter(ranks.map(|rank| (rank, 0)));
         // Half is left to the MPI, which would crash without it.
         let fits = |slots: &usize| 2 * slots * size_of::<Slot>() * ranks.len() <= free_bytes();
-        let slots = SLOT_COUNTS.into_iter().find(fits).filter(|_| (2..=MAX_RANKS).contains(&ranks.len()));
+        let slots =
+            SLOT_COUNTS.into_iter().find(fits).filter(|_| (2..=MAX_RANKS).contains(&ranks.len()));
         let mut window = Self { handle: Handle(0), comm: Handle(0), ranks, slots: 0 };
         // SAFETY: The caller vouches for `world`, and MPI for what is made from it.
         unsafe {
-            direct.call(Function::CommSplit, [world.0, node_of(me) as usize, 0, out(&mut window.comm.0)])?;
-            window.slots = least(direct, window.comm, window.ranks.len(), slots.unwrap_or(0) as u8)?.into();
+            direct.call(
+                Function::CommSplit,
+                [world.0, node_of(me) as usize, 0, out(&mut window.comm.0)],
+            )?;
+            window.slots =
+                least(direct, window.comm, window.ranks.len(), slots.unwrap_or(0) as u8)?.into();
             let is_usable = window.slots > 0 && {
                 let is_mapped = window.map(direct).is_ok()
                     && populate(window.slot(me, 0) as usize, window.slots * size_of::<Slot>());
@@ -110,12 +125,17 @@ impl Window {
             // Each rank's part may then lie in the memory next to it.
             let (key, value) = (c"alloc_shared_noncontig".as_ptr(), c"true".as_ptr());
             direct.call(Function::InfoSet, [info.0, key as usize, value as usize])?;
-            let arguments = [size_bytes, 1, info.0, self.comm.0, out(&mut base), out(&mut handle.0)];
-            let allocated = direct.call(Function::WinAllocateShared, arguments).map(|()| self.handle = handle);
+            let arguments =
+                [size_bytes, 1, info.0, self.comm.0, out(&mut base), out(&mut handle.0)];
+            let allocated =
+                direct.call(Function::WinAllocateShared, arguments).map(|()| self.handle = handle);
             direct.call(Function::InfoFree, [out(&mut info.0)]).and(allocated)?;
             for (index, (_, address)) in self.ranks.iter_mut().enumerate() {
                 let (mut size, mut unit) = (0_usize, 0_usize);
-                direct.call(Function::WinSharedQuery, [handle.0, index, out(&mut size), out(&mut unit), out(address)])?;
+                direct.call(
+                    Function::WinSharedQuery,
+                    [handle.0, index, out(&mut size), out(&mut unit), out(address)],
+                )?;
                 *address = address.next_multiple_of(PAGE_BYTES);
             }
         }

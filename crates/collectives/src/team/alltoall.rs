@@ -21,9 +21,13 @@ impl Team {
             let [sent, received] = &or_native!(reader.exchanged());
             let row_bytes = sent.block_bytes(0) * sent.blocks;
             let method = or_native!(self.choose(Collective::Alltoall, row_bytes));
-            let (sent, received) = (View::to_read(sent, &self.stager)?, View::to_write(received, &self.stager));
+            let (sent, received) =
+                (View::to_read(sent, &self.stager)?, View::to_write(received, &self.stager));
             match self.node.as_ref().filter(|_| self.hierarchy.is_one_node()) {
-                Some(node) => node.alltoall(|it| sent.block(self.member_on_node(it)), |it| received.block(self.member_on_node(it))),
+                Some(node) => node.alltoall(
+                    |it| sent.block(self.member_on_node(it)),
+                    |it| received.block(self.member_on_node(it)),
+                ),
                 None => {
                     let row = |view: &View| Part { size_bytes: row_bytes, ..view.block(0) };
                     self.alltoall_by_leaders(&method, row(&sent), row(&received));
@@ -57,7 +61,8 @@ impl Team {
         self.hierarchy.plan_exchange(part_bytes as u64, self.me, &mut self.plan);
         // In a message, parts lie by sender and then by receiver.
         let in_message = |half: usize, other: &Range<u32>, index: usize| {
-            let offset = half * half_bytes + (group.len() * other.start as usize + index) * part_bytes;
+            let offset =
+                half * half_bytes + (group.len() * other.start as usize + index) * part_bytes;
             messages.part.slice(offset, part_bytes)
         };
         let in_row = |team: &Self, own: u32, other: u32| {

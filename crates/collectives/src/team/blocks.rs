@@ -47,9 +47,12 @@ impl Work<'_> {
 /// Unsafe as [`Team::carry_out`] is, or because parts must be valid for their sizes.
 impl Team {
     fn uneven(&self, block_bytes: impl Fn(usize) -> usize) -> Sizes {
-        let sizes = (0..self.hierarchy.size()).map(|it| block_bytes(self.hierarchy.member_at(it) as usize));
+        let sizes =
+            (0..self.hierarchy.size()).map(|it| block_bytes(self.hierarchy.member_at(it) as usize));
         let mut end = 0;
-        Sizes::Uneven([0].into_iter().chain(sizes).map(|size| (end += size as u64, end).1).collect())
+        Sizes::Uneven(
+            [0].into_iter().chain(sizes).map(|size| (end += size as u64, end).1).collect(),
+        )
     }
 
     fn bytes_of(&self, blocks: Blocks) -> Range<u64> {
@@ -63,7 +66,13 @@ impl Team {
     }
 
     /// Makes this member's plan, and room for its steps and its node's blocks, or for all bytes.
-    pub(super) fn prepare<'a>(&mut self, call: &Call<'a>, method: &Method, leads: bool, holds_all: bool) -> Work<'a> {
+    pub(super) fn prepare<'a>(
+        &mut self,
+        call: &Call<'a>,
+        method: &Method,
+        leads: bool,
+        holds_all: bool,
+    ) -> Work<'a> {
         self.make_plan(call, method);
         let me = self.hierarchy.position_of(self.me);
         let near = if self.node.is_some() { self.hierarchy.node_of(self.me) } else { me..me + 1 };
@@ -73,7 +82,11 @@ impl Team {
             (false, false) => 0..0,
         };
         let memory = Scratch::new((span.end - span.start) as usize);
-        Work { origin: memory.part.address.wrapping_sub(span.start as usize), _memory: memory, blocks: call.blocks }
+        Work {
+            origin: memory.part.address.wrapping_sub(span.start as usize),
+            _memory: memory,
+            blocks: call.blocks,
+        }
     }
 
     /// Brings the members' blocks to their node's leader, and runs the plan.
@@ -81,7 +94,9 @@ impl Team {
         // SAFETY: The caller vouches for its block, and `prepare` for the leader's room.
         unsafe {
             match &self.node {
-                Some(node) => node.gather(Some(self.leader(root)), own, |it| work.at(self.node_start + it as u32)),
+                Some(node) => node.gather(Some(self.leader(root)), own, |it| {
+                    work.at(self.node_start + it as u32)
+                }),
                 None => work.at(self.hierarchy.position_of(self.me)).fill_from(own.address),
             }
             self.run_plan(work.origin, &Kernel::NONE, |_, _, _| {});
@@ -89,26 +104,42 @@ impl Team {
     }
 
     /// Runs the plan, and brings the members' blocks from their node's leader.
-    pub(super) unsafe fn hand_out(&mut self, root: Option<u32>, work: &Work, own: Part, kernel: &Kernel) {
+    pub(super) unsafe fn hand_out(
+        &mut self,
+        root: Option<u32>,
+        work: &Work,
+        own: Part,
+        kernel: &Kernel,
+    ) {
         // SAFETY: The caller vouches for its block, and `prepare` for the leader's room.
         unsafe {
             self.run_plan(work.origin, kernel, |_, _, _| {});
             match &self.node {
-                Some(node) => node.scatter(self.leader(root), |it| work.at(self.node_start + it as u32), own),
+                Some(node) => {
+                    node.scatter(self.leader(root), |it| work.at(self.node_start + it as u32), own)
+                }
                 None => own.fill_from(work.at(self.hierarchy.position_of(self.me)).address),
             }
         }
     }
 
     /// The sizes of a call's blocks and its method, unless it is the MPI's.
-    unsafe fn agree(&mut self, collective: Collective, root: Option<u32>, buffers: &Collected) -> Option<(Sizes, Rc<Method>)> {
+    unsafe fn agree(
+        &mut self,
+        collective: Collective,
+        root: Option<u32>,
+        buffers: &Collected,
+    ) -> Option<(Sizes, Rc<Method>)> {
         let size = self.hierarchy.size() as usize;
         let known = || buffers.all.map(|all| self.uneven(|member| all.block_bytes(member)));
         let sizes = match collective {
             Collective::Allgatherv => known()?,
             Collective::Gatherv | Collective::Scatterv => {
                 // Only the root knows them. Telling the others must pay even if they are small.
-                let Sizes::Uneven(mut offsets) = known().unwrap_or_else(|| self.uneven(|_| 0)) else { return None };
+                let Sizes::Uneven(mut offsets) = known().unwrap_or_else(|| self.uneven(|_| 0))
+                else {
+                    return None;
+                };
                 let told = Part { address: out(&mut offsets[..]) as _, size_bytes: 8 * (size + 1) };
                 let method = self.choose(collective, 8 * size)?;
                 // SAFETY: That is the array's size.
@@ -119,7 +150,8 @@ impl Team {
         };
         let method = self.choose(collective, self.bytes_of(sizes.blocks()).end as usize)?;
         let me = self.hierarchy.position_of(self.me);
-        let (agreed, own_bytes) = (sizes.blocks().bytes_of(me..me + 1), buffers.own.block_bytes(0) as u64);
+        let (agreed, own_bytes) =
+            (sizes.blocks().bytes_of(me..me + 1), buffers.own.block_bytes(0) as u64);
         let agreed_bytes = agreed.end - agreed.start;
         // A receiver may have room to spare, as MPIs let it.
         if own_bytes < agreed_bytes || (own_bytes > agreed_bytes && !collective.starts_at_root()) {
@@ -137,7 +169,10 @@ impl Team {
     fn block_on_node(&self, all: Option<&View>, sizes: &Sizes, number: usize) -> Part {
         match all {
             Some(all) => all.block(self.member_on_node(number)),
-            None => part_at(std::ptr::null_mut(), &sizes.blocks().bytes_of(number as u32..number as u32 + 1)),
+            None => part_at(
+                std::ptr::null_mut(),
+                &sizes.blocks().bytes_of(number as u32..number as u32 + 1),
+            ),
         }
     }
 
@@ -151,16 +186,30 @@ impl Team {
             let all = buffers.all.as_ref().map(|all| View::to_write(all, &self.stager));
             if let Some(node) = self.node.as_ref().filter(|_| self.hierarchy.is_one_node()) {
                 let leader = root.map(|_| self.leader(root));
-                node.gather(leader, own.block(0), |it| self.block_on_node(all.as_ref(), &sizes, it));
+                node.gather(leader, own.block(0), |it| {
+                    self.block_on_node(all.as_ref(), &sizes, it)
+                });
             } else {
-                let call = Call { collective, root: root.unwrap_or(0), blocks: sizes.blocks(), element_bytes: 1 };
+                let call = Call {
+                    collective,
+                    root: root.unwrap_or(0),
+                    blocks: sizes.blocks(),
+                    element_bytes: 1,
+                };
                 let work = self.prepare(&call, &method, self.leads(root), all.is_some());
                 self.collect(root, own.block(0), &work);
                 if let (Some(node), None) = (&self.node, root) {
-                    node.bcast(Inside::SingleLeader, 0, part_at(work.origin, &self.bytes_of(call.blocks)));
+                    node.bcast(
+                        Inside::SingleLeader,
+                        0,
+                        part_at(work.origin, &self.bytes_of(call.blocks)),
+                    );
                 }
-                for (all, member) in all.iter().flat_map(|all| (0..self.hierarchy.size()).map(move |it| (all, it))) {
-                    all.block(member as usize).fill_from(work.at(self.hierarchy.position_of(member)).address);
+                for (all, member) in
+                    all.iter().flat_map(|all| (0..self.hierarchy.size()).map(move |it| (all, it)))
+                {
+                    all.block(member as usize)
+                        .fill_from(work.at(self.hierarchy.position_of(member)).address);
                 }
             }
             all.iter().try_for_each(|all| all.store()).map(|()| true)
@@ -173,21 +222,30 @@ impl Team {
         unsafe {
             let buffers = or_native!(reader.collected(root == self.me));
             let (sizes, method) = or_native!(self.agree(collective, Some(root), &buffers));
-            let all = buffers.all.as_ref().map(|all| View::to_read(all, &self.stager)).transpose()?;
+            let all =
+                buffers.all.as_ref().map(|all| View::to_read(all, &self.stager)).transpose()?;
             let me = self.hierarchy.position_of(self.me);
-            let due_bytes = part_at(std::ptr::null_mut(), &sizes.blocks().bytes_of(me..me + 1)).size_bytes;
+            let due_bytes =
+                part_at(std::ptr::null_mut(), &sizes.blocks().bytes_of(me..me + 1)).size_bytes;
             let own = match due_bytes < buffers.own.block_bytes(0) {
                 true => View::to_read(&buffers.own, &self.stager)?,
                 false => View::to_write(&buffers.own, &self.stager),
             };
             let target = own.block(0).slice(0, if buffers.is_in_place { 0 } else { due_bytes });
             if let Some(node) = self.node.as_ref().filter(|_| self.hierarchy.is_one_node()) {
-                node.scatter(self.leader(Some(root)), |it| self.block_on_node(all.as_ref(), &sizes, it), target);
+                node.scatter(
+                    self.leader(Some(root)),
+                    |it| self.block_on_node(all.as_ref(), &sizes, it),
+                    target,
+                );
             } else {
                 let call = Call { collective, root, blocks: sizes.blocks(), element_bytes: 1 };
                 let work = self.prepare(&call, &method, self.leads(Some(root)), all.is_some());
-                for (all, member) in all.iter().flat_map(|all| (0..self.hierarchy.size()).map(move |it| (all, it))) {
-                    work.at(self.hierarchy.position_of(member)).fill_from(all.block(member as usize).address);
+                for (all, member) in
+                    all.iter().flat_map(|all| (0..self.hierarchy.size()).map(move |it| (all, it)))
+                {
+                    work.at(self.hierarchy.position_of(member))
+                        .fill_from(all.block(member as usize).address);
                 }
                 self.hand_out(Some(root), &work, target, &Kernel::NONE);
             }
@@ -196,7 +254,8 @@ impl Team {
     }
 
     pub(super) unsafe fn reduce_scatter(&mut self, reader: &mut Reader) -> Outcome {
-        let (collective, size, me) = (Collective::ReduceScatter, reader.size as usize, self.me as usize);
+        let (collective, size, me) =
+            (Collective::ReduceScatter, reader.size as usize, self.me as usize);
         // SAFETY: The caller vouches for the arguments.
         unsafe {
             let (even, uneven) = match reader.entry.has_even_blocks {
@@ -204,16 +263,20 @@ impl Team {
                 false => (0, Some(or_native!(reader.counts(2)))),
             };
             let count_of = |member: usize| uneven.map_or(even, |it| it.get(member) as usize);
-            let Reduced { input, output, kernel } = &or_native!(reader.reduced([(0..size).map(count_of).sum(), count_of(me)]));
+            let Reduced { input, output, kernel } =
+                &or_native!(reader.reduced([(0..size).map(count_of).sum(), count_of(me)]));
             if kernel.rounds && self.job.settings.keeps_order {
                 return Ok(false);
             }
             let method = or_native!(self.choose(collective, input.block_bytes(0)));
             let block_bytes = |member| count_of(member) * kernel.element_bytes;
             let mut end = 0;
-            let starts = Vec::from_iter((0..uneven.map_or(0, |_| size)).map(|it| (end, end += block_bytes(it)).0));
+            let starts = Vec::from_iter(
+                (0..uneven.map_or(0, |_| size)).map(|it| (end, end += block_bytes(it)).0),
+            );
             let is_in_place = input.address == output.address;
-            let (input, output) = (View::to_read(input, &self.stager)?, View::to_write(output, &self.stager));
+            let (input, output) =
+                (View::to_read(input, &self.stager)?, View::to_write(output, &self.stager));
             let block = |member: usize| {
                 let start = starts.get(member).copied().unwrap_or(member * block_bytes(member));
                 input.block(0).slice(start, block_bytes(member))
@@ -225,13 +288,25 @@ impl Team {
                 output.block(0).fill_from(result.address);
             } else {
                 let sizes = self.uneven(block_bytes);
-                let call = Call { collective, root: 0, blocks: sizes.blocks(), element_bytes: kernel.element_bytes as u64 };
+                let call = Call {
+                    collective,
+                    root: 0,
+                    blocks: sizes.blocks(),
+                    element_bytes: kernel.element_bytes as u64,
+                };
                 let work = self.prepare(&call, &method, true, true);
                 for member in 0..size {
-                    work.at(self.hierarchy.position_of(member as u32)).fill_from(block(member).address);
+                    work.at(self.hierarchy.position_of(member as u32))
+                        .fill_from(block(member).address);
                 }
                 if let Some((node, inside)) = self.node.as_ref().zip(method.inside) {
-                    node.reduce(inside, Some(0), part_at(work.origin, &self.bytes_of(call.blocks)), work.origin, kernel);
+                    node.reduce(
+                        inside,
+                        Some(0),
+                        part_at(work.origin, &self.bytes_of(call.blocks)),
+                        work.origin,
+                        kernel,
+                    );
                 }
                 self.hand_out(None, &work, output.block(0), kernel);
             }

@@ -93,9 +93,15 @@ impl Team {
     }
 
     #[cold]
-    fn choose_anew(&mut self, collective: Collective, total_bytes: usize, class: usize) -> Option<Rc<Method>> {
+    fn choose_anew(
+        &mut self,
+        collective: Collective,
+        total_bytes: usize,
+        class: usize,
+    ) -> Option<Rc<Method>> {
         let choice = self.model.choose(collective, total_bytes as u64, self.job.settings.algorithm);
-        let choice = choice.filter(|_| total_bytes > 0 || collective == Collective::Barrier).map(Rc::new);
+        let choice =
+            choice.filter(|_| total_bytes > 0 || collective == Collective::Barrier).map(Rc::new);
         self.choices.resize(self.choices.len().max(collective as usize + 1), Vec::new());
         self.choices[collective as usize].resize(SIZE_CLASSES, None);
         self.choices[collective as usize][class].insert(choice).clone()
@@ -105,7 +111,8 @@ impl Team {
     #[inline]
     fn leader(&self, root: Option<u32>) -> usize {
         let members = self.node.as_ref().map_or(0, |node| node.turns.members());
-        let root = root.map(|root| self.hierarchy.position_of(root).wrapping_sub(self.node_start) as usize);
+        let root = root
+            .map(|root| self.hierarchy.position_of(root).wrapping_sub(self.node_start) as usize);
         root.filter(|root| *root < members).unwrap_or(0)
     }
 
@@ -121,10 +128,17 @@ impl Team {
     ///
     /// # Safety
     /// The bytes of all steps must be valid from `origin`.
-    unsafe fn run_plan(&mut self, origin: *mut u8, kernel: &Kernel, mut hook: impl FnMut(Option<&Node>, Moment, &std::ops::Range<u64>)) {
+    unsafe fn run_plan(
+        &mut self,
+        origin: *mut u8,
+        kernel: &Kernel,
+        mut hook: impl FnMut(Option<&Node>, Moment, &std::ops::Range<u64>),
+    ) {
         let node = self.node.as_ref();
         // SAFETY: The caller vouches for the buffer.
-        let done = unsafe { self.lanes.run(&self.plan, origin, kernel, |moment, it| hook(node, moment, it)) };
+        let done = unsafe {
+            self.lanes.run(&self.plan, origin, kernel, |moment, it| hook(node, moment, it))
+        };
         if let Err(failure) = done {
             let cause = self.job.direct.explain(failure);
             self.job.abort(&format!("{cause}. Check that all ranks pass the same amount of data"));

@@ -31,7 +31,9 @@ fn leaders(topology: &Topology, ranks: &[u32]) -> Vec<usize> {
         Vec::from_iter((0..ranks.len()).filter(|&at| at == 0 || colour(at) != colour(at - 1)))
     });
     let fitting = by_level.filter(|it| count < ranks.len() && (2..=2 * count).contains(&it.len()));
-    fitting.max_by_key(Vec::len).unwrap_or_else(|| (0..count).map(|it| it * ranks.len() / count).collect())
+    fitting
+        .max_by_key(Vec::len)
+        .unwrap_or_else(|| (0..count).map(|it| it * ranks.len() / count).collect())
 }
 
 impl Team {
@@ -39,11 +41,17 @@ impl Team {
     ///
     /// # Safety
     /// `comm` must be a valid intra-communicator of this shape.
-    pub unsafe fn set_up(job: &Arc<Job>, comm: Handle, shape: CommShape) -> Result<Option<Self>, Failure> {
+    pub unsafe fn set_up(
+        job: &Arc<Job>,
+        comm: Handle,
+        shape: CommShape,
+    ) -> Result<Option<Self>, Failure> {
         let (direct, topology, me) = (job.direct, &job.topology, shape.rank);
         // SAFETY: The caller vouches for the communicator.
         let ranks = unsafe { direct.mpi.members(comm, false, shape.size, World::Init) };
-        let Some(ranks): Option<Vec<u32>> = ranks.and_then(|it| it.into_iter().map(|it| it.try_into().ok()).collect()) else {
+        let Some(ranks): Option<Vec<u32>> =
+            ranks.and_then(|it| it.into_iter().map(|it| it.try_into().ok()).collect())
+        else {
             return Ok(None);
         };
         let hierarchy = match job.settings.algorithm {
@@ -54,23 +62,31 @@ impl Team {
         let (number, slot) = job.lend(hierarchy.node_of(me).len() > 1);
         let slot_of = |rank, slot: usize| Some(job.window.as_ref()?.slot(rank, slot));
         // SAFETY: The window is mapped while the job lasts.
-        let turn = slot.and_then(|it| slot_of(own_rank, it.into())).map_or(0, |it| unsafe { Slot::finished(it) });
-        let mut own = Offer { turn, number: number.map_or(-1, i32::from), slot: slot.map_or(-1, i32::from) };
+        let turn = slot
+            .and_then(|it| slot_of(own_rank, it.into()))
+            .map_or(0, |it| unsafe { Slot::finished(it) });
+        let mut own =
+            Offer { turn, number: number.map_or(-1, i32::from), slot: slot.map_or(-1, i32::from) };
         let (mut offers, each, byte) = (vec![own; ranks.len()], size_of::<Offer>(), direct.byte.0);
         let arguments = [out(&mut own), each, byte, out(&mut offers[..]), each, byte, comm.0];
         // SAFETY: There is room for an offer from each member.
         let told = unsafe { direct.call(Function::Allgather, arguments) };
-        let Some(number) = number.filter(|_| told.is_ok() && offers.iter().all(|it| it.number >= 0)) else {
+        let Some(number) =
+            number.filter(|_| told.is_ok() && offers.iter().all(|it| it.number >= 0))
+        else {
             job.take_back(number, slot);
             return told.map(|()| None);
         };
 
-        let is_served = |(member, offer): (u32, &Offer)| offer.slot >= 0 || hierarchy.node_of(member).len() == 1;
+        let is_served = |(member, offer): (u32, &Offer)| {
+            offer.slot >= 0 || hierarchy.node_of(member).len() == 1
+        };
         let has_shared_memory = (0..).zip(&offers).all(is_served);
         let positions = hierarchy.node_of(me);
         let node = (has_shared_memory && positions.len() > 1).then(|| {
             let members = positions.clone().map(|it| hierarchy.member_at(it) as usize);
-            let slots = members.clone().filter_map(|it| slot_of(ranks[it], offers[it].slot as usize));
+            let slots =
+                members.clone().filter_map(|it| slot_of(ranks[it], offers[it].slot as usize));
             let turn = members.clone().map(|it| offers[it].turn).max().unwrap_or(0);
             let own = (hierarchy.position_of(me) - positions.start) as usize;
             // SAFETY: The slots are lent to this team, and it is not used after the job's end.
@@ -87,7 +103,13 @@ impl Team {
             node_start: positions.start,
             lanes: Lanes::new(direct, world, members.collect(), number),
             plan: Plan::default(),
-            stager: Stager { direct, devices: job.devices, world, rank: own_rank, tag: usize::from(number) * TAGS },
+            stager: Stager {
+                direct,
+                devices: job.devices,
+                world,
+                rank: own_rank,
+                tag: usize::from(number) * TAGS,
+            },
             hierarchy,
             number,
             slot,

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use rankle_mpi::loaded;
+use rankle_mpi::settings;
 
 use super::{Member, SETTING, Team};
-use crate::{settings, trouble};
+use crate::trouble;
 
 const THREAD_BEGIN: c_int = 1;
 const PARALLEL_BEGIN: c_int = 3;

@@ -11,10 +11,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use memmap2::MmapOptions;
+use rankle_mpi::settings;
 use rankle_trace::format::live::{HEADER_BYTES, SLOT_BYTES, Slot};
 
 use super::file::LimitedFile;
-use crate::settings;
 
 /// ext4, XFS, tmpfs and overlayfs: rewriting a block that exists needs no new space.
 const SAFE_TO_MAP: [u64; 4] = [0xef53, 0x5846_5342, 0x0102_1994, 0x794c_7630];
