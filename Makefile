@@ -37,6 +37,7 @@ test:
 # Installs this checkout's Python package as a user would, but without optimisation.
 python-package:
 	@scripts/install-python-packages.sh $(VENV) mpi4py numpy pandas pyarrow perfetto
+	@scripts/fetch-mpi4py-tests.sh $(VENV) target/mpi4py-tests
 	SETUPTOOLS_RUST_CARGO_PROFILE=dev $(VENV)/bin/pip install --quiet --disable-pip-version-check .
 
 # The same end-to-end tests on Open MPI 5, MPICH 5 and the standard ABI.

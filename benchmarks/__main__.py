@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     analyses,
     applications,
+    boost,
     calls,
     checkpoints,
     events,
@@ -40,6 +41,9 @@ PARTS = {
     "replays-large": (replays.measure_large, 1),
     "formats": (formats.measure, 5),
     "formats-large": (formats.measure_large, 1),
+    "boost": (boost.measure_one_node, 5),
+    "boost-sites": (boost.measure_two_sites, 3),
+    "boost-programs": (boost.measure_programs, 9),
     "quake": (quake.measure, 5),
     "checkpoints": (checkpoints.measure, 9),
     "checkpoints-large": (checkpoints.measure_large, 3),

@@ -7,6 +7,7 @@
 mod support;
 
 mod applications;
+mod boost;
 mod calls;
 mod causes;
 mod checkpoint;

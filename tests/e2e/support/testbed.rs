@@ -29,6 +29,17 @@ impl<'a> Testbed<'a> {
 
     /// The command that starts `program`, with the script's settings given as `NAME=value`.
     pub fn launch(&self, mpi: &Mpi, settings: &[&str], program: impl Words) -> Vec<String> {
+        self.launch_placed(mpi, "rr", settings, program)
+    }
+
+    /// The same, with the ranks placed as `block` or `rr`.
+    pub fn launch_placed(
+        &self,
+        mpi: &Mpi,
+        placement: &str,
+        settings: &[&str],
+        program: impl Words,
+    ) -> Vec<String> {
         let family = match mpi.family {
             Family::OpenMpi => "openmpi",
             Family::Mpich => "mpich",
@@ -40,7 +51,13 @@ impl<'a> Testbed<'a> {
             _ => Vec::new(),
         };
         let script = self.script(argv![mpirun, network, "TB_PPN=1", "TB_TIMEOUT=60", settings]);
-        argv![script, "run", family, "rr", program]
+        argv![script, "run", family, placement, program]
+    }
+
+    /// What has crossed the slow link so far, in both directions.
+    pub fn slow_link_bytes(&self) -> u64 {
+        let totals = self.lab.run(argv![self.script(Vec::new()), "wan-bytes"]).succeeds().stdout;
+        totals.split_whitespace().take(2).map(|it| it.parse::<u64>().unwrap()).sum()
     }
 
     fn script(&self, settings: Vec<String>) -> Vec<String> {
