@@ -114,7 +114,7 @@ impl Topology {
                 _ if self.is_far(level) => (5e3, 1e8, 4.0, 64, 1.0),
                 _ if level < node => (8.0, 3e9, 1.0, 64, 2.0),
                 _ if level == node => (5.0, 3e9, 1.0, 64, 1.0),
-                _ => (0.2, 1e10, 0.1, 4, 1.0),
+                _ => (0.3, 1e10, 0.1, 4, 1.0),
             };
             Level {
                 latency_ns: latency_us * 1e3,

@@ -247,7 +247,7 @@ impl Kernel {
     /// Combines any number of operands, from the left.
     ///
     /// # Safety
-    /// As for [`Self::combine`], but only the first may be the result.
+    /// As for [`Self::combine`], but only the first two may be the result.
     #[inline]
     pub unsafe fn fold(
         &self,

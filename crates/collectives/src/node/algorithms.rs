@@ -8,6 +8,7 @@ use std::ptr::copy_nonoverlapping as copy;
 
 use rankle_topology::multilevel::Inside;
 
+use super::caches::Copier;
 use super::turns::{CHUNK_BYTES, INLINE_BYTES, Turns};
 use crate::data::Kernel;
 
@@ -35,14 +36,6 @@ impl Part {
             unsafe { copy(source, self.address, self.size_bytes) };
         }
     }
-
-    /// # Safety
-    /// Both must be valid for this size, and apart.
-    #[inline]
-    unsafe fn copy_to(self, target: *mut u8) {
-        // SAFETY: The caller vouches for both.
-        unsafe { Self { address: target, ..self }.fill_from(self.address) };
-    }
 }
 
 pub struct Node {
@@ -51,6 +44,7 @@ pub struct Node {
     leaders: Vec<usize>,
     /// This member's group.
     group: Range<usize>,
+    copier: Copier,
 }
 
 /// Where the pieces of so many bytes begin. There is always one.
@@ -63,7 +57,7 @@ impl Node {
     pub fn new(turns: Turns, leaders: Vec<usize>) -> Self {
         let next = leaders.partition_point(|&leader| leader <= turns.me);
         let group = leaders[next - 1]..leaders.get(next).copied().unwrap_or(turns.members());
-        Self { turns, leaders, group }
+        Self { turns, leaders, group, copier: Copier::default() }
     }
 
     /// The other members, beginning after this one.
@@ -75,7 +69,7 @@ impl Node {
     #[inline]
     unsafe fn publish(&self, turn: u64, chunk: Part) {
         // SAFETY: The caller vouches for the chunk, and the room is as large.
-        unsafe { chunk.copy_to(self.turns.room(turn, chunk.size_bytes)) };
+        unsafe { self.copier.copy(chunk, self.turns.room(turn, chunk.size_bytes)) };
         self.turns.post(turn);
     }
 
@@ -106,12 +100,12 @@ impl Node {
             let room = turns.room(turn, 0);
             if data.size_bytes <= INLINE_BYTES {
                 // SAFETY: The caller vouches for the data, and it fits.
-                unsafe { data.copy_to(room) };
+                unsafe { Part { address: room, ..data }.fill_from(data.address) };
             }
             turns.post_with_note(turn, number);
             number
         } else {
-            let (address, number) = (turns.take(root, turn, 0), turns.note(root, turn));
+            let (address, number) = (turns.follow(root, turn, 0), turns.note(root, turn));
             read(number, address);
             number
         };
@@ -180,7 +174,7 @@ impl Node {
                 true => kernel.fold(
                     output,
                     input.address,
-                    self.others().map(|it| turns.take(it, turn, input.size_bytes)),
+                    self.others().map(|it| turns.follow(it, turn, input.size_bytes)),
                 ),
                 false => self.publish(turn, input),
             }
@@ -203,12 +197,19 @@ impl Node {
         let take = |member| turns.take(member, turn, input.size_bytes);
         // SAFETY: The caller vouches for the chunks, and the room is as large.
         unsafe {
-            let own = Part { address: turns.room(turn, input.size_bytes), ..input };
-            let led = if turns.me == leader { leader + 1..self.group.end } else { 0..0 };
-            kernel.fold(own, input.address, led.map(take));
-            turns.post(turn);
+            let leads_others = turns.me == leader && self.group.len() > 1;
+            if leads_others {
+                let own = Part { address: turns.room(turn, input.size_bytes), ..input };
+                kernel.fold(own, input.address, self.group.clone().skip(1).map(take));
+                turns.post(turn);
+            } else {
+                self.publish(turn, input);
+            }
             if turns.me == root.unwrap_or(leader) {
-                kernel.fold(output, take(0), self.leaders[1..].iter().copied().map(take));
+                // The input is nearer than its copy, unless it is overwritten before its turn.
+                let is_near = !leads_others && (input.address != output.address || turns.me < 2);
+                let operand = |it| if is_near && it == turns.me { input.address } else { take(it) };
+                kernel.fold(output, operand(0), self.leaders[1..].iter().copied().map(operand));
             }
             if root.is_none() && self.leaders.len() < turns.members() {
                 self.pass_on(turns.next(), leader, output);
@@ -225,17 +226,24 @@ impl Node {
         // SAFETY: The caller vouches for the chunks, and parts lie at their own offsets in the rooms.
         unsafe {
             let (room, rest_at) = (turns.room(given, size_bytes), own_at + part_bytes);
-            input.slice(0, own_at).copy_to(room);
-            input.slice(rest_at, size_bytes).copy_to(room.wrapping_add(rest_at));
+            self.copier.copy(input.slice(0, own_at), room);
+            self.copier.copy(input.slice(rest_at, size_bytes), room.wrapping_add(rest_at));
             turns.post(given);
 
             let own = input.slice(own_at, part_bytes);
-            let result =
-                Part { address: turns.room(combined, size_bytes).wrapping_add(own_at), ..own };
+            let room = turns.room(combined, size_bytes).wrapping_add(own_at);
+            let keeps = root.is_none_or(|root| root == turns.me);
+            let result = Part {
+                address: if keeps { output.address.wrapping_add(own_at) } else { room },
+                ..own
+            };
             kernel.fold(result, own.address, self.others().map(|it| take(it, given, own_at)));
+            if root.is_none() {
+                self.copier.copy(result, room);
+            }
             turns.post(combined);
-            if root.is_none_or(|root| root == turns.me) {
-                for member in [turns.me].into_iter().chain(self.others()) {
+            if keeps {
+                for member in self.others() {
                     let at = member * part_bytes;
                     output.slice(at, part_bytes).fill_from(take(member, combined, at));
                 }
@@ -258,7 +266,7 @@ impl Node {
                     block(turns.me).slice(offset, own.size_bytes).fill_from(own.address);
                     let chunks = self.others().map(|it| (it, block(it).slice(offset, CHUNK_BYTES)));
                     for (member, chunk) in chunks.filter(|it| it.1.size_bytes > 0) {
-                        chunk.fill_from(turns.take(member, turn, chunk.size_bytes));
+                        chunk.fill_from(turns.follow(member, turn, chunk.size_bytes));
                     }
                 }
             }
@@ -288,9 +296,10 @@ impl Node {
                 for member in self.others() {
                     // SAFETY: The caller vouches for the blocks, and the room holds all slices.
                     unsafe {
-                        block(member)
-                            .slice(offset, slice_bytes)
-                            .copy_to(room.add(offset_of(member, turns.me)))
+                        self.copier.copy(
+                            block(member).slice(offset, slice_bytes),
+                            room.add(offset_of(member, turns.me)),
+                        )
                     };
                 }
                 turns.post(turn);

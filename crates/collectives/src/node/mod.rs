@@ -1,6 +1,7 @@
 //! Collectives among the members on one node, in shared memory.
 
 mod algorithms;
+mod caches;
 mod turns;
 mod window;
 

@@ -4,7 +4,7 @@
 //! others to take. Invariants:
 //!
 //! - Only its owner writes to a slot.
-//! - A turn's place is used again [`RING`] turns later, once all members have finished that turn.
+//! - A turn's notice and chunk lie in rings, and are used again once all have finished that turn.
 //! - A slot's turns only grow, also from one communicator to the next, so nothing is ever reset.
 
 use std::cell::Cell;
@@ -16,11 +16,16 @@ use std::time::{Duration, Instant};
 use rankle_mpi::Handle;
 use rankle_mpi::direct::{Direct, Function, out};
 
+use super::caches::prefetch;
+
 /// The most that is posted in one turn. It stays in a core's own cache.
 pub const CHUNK_BYTES: usize = 32 << 10;
 /// So much travels in the cache line that announces it.
 pub const INLINE_BYTES: usize = 48;
-const RING: u64 = 16;
+const CHUNKS: u64 = 16;
+const NOTICES: u64 = 64;
+/// A reader that lags behind its writer asks for the notice so many turns ahead.
+const READ_AHEAD: u64 = 6;
 
 /// Some microseconds.
 const SPINS: u32 = 400;
@@ -40,9 +45,9 @@ struct Chunk([u8; CHUNK_BYTES]);
 /// One member's shared memory for one communicator.
 #[repr(C)]
 pub struct Slot {
-    notices: [Notice; RING as usize],
+    notices: [Notice; NOTICES as usize],
     finished: AtomicU64,
-    chunks: [Chunk; RING as usize],
+    chunks: [Chunk; CHUNKS as usize],
 }
 
 impl Slot {
@@ -111,12 +116,12 @@ impl Turns {
     /// Where a member's chunk of this size lies in a turn.
     #[inline]
     fn place(&self, member: usize, turn: u64, size_bytes: usize) -> *mut u8 {
-        let (slot, index) = (self.slots[member], (turn % RING) as usize);
+        let slot = self.slots[member];
         // SAFETY: The slot is mapped, and only addresses are taken.
         unsafe {
             match size_bytes <= INLINE_BYTES {
-                true => (&raw mut (*slot).notices[index].inline).cast(),
-                false => (&raw mut (*slot).chunks[index]).cast(),
+                true => (&raw mut (*slot).notices[(turn % NOTICES) as usize].inline).cast(),
+                false => (&raw mut (*slot).chunks[(turn % CHUNKS) as usize]).cast(),
             }
         }
     }
@@ -124,7 +129,7 @@ impl Turns {
     /// The turn and the note that a member has last posted in a turn's place.
     #[inline]
     fn notice(&self, member: usize, turn: u64) -> (&AtomicU64, &AtomicU64) {
-        let (slot, index) = (self.slots[member], (turn % RING) as usize);
+        let (slot, index) = (self.slots[member], (turn % NOTICES) as usize);
         // SAFETY: The slot is mapped.
         unsafe { (&(*slot).notices[index].turn, &(*slot).notices[index].note) }
     }
@@ -132,8 +137,10 @@ impl Turns {
     /// Room for this member's chunk, to be filled before [`Self::post`].
     #[inline]
     pub fn room(&self, turn: u64, size_bytes: usize) -> *mut u8 {
-        if self.finished_by_all.get() + RING < turn {
-            self.wait_for_all(turn - RING);
+        let ring = if size_bytes <= INLINE_BYTES { NOTICES } else { CHUNKS };
+        if self.finished_by_all.get() + ring < turn {
+            // Room for many turns, or each would cost a look at the others' cache lines.
+            self.wait_for_all(turn - ring / 2);
         }
         self.place(self.me, turn, size_bytes)
     }
@@ -141,6 +148,7 @@ impl Turns {
     #[inline]
     pub fn post(&self, turn: u64) {
         self.notice(self.me, turn).0.store(turn, Release);
+        prefetch(self.place(self.me, turn + 1, 0), true);
     }
 
     /// The same with a number for [`Self::note`].
@@ -155,9 +163,16 @@ impl Turns {
     pub fn take(&self, member: usize, turn: u64, size_bytes: usize) -> *const u8 {
         let posted = self.notice(member, turn).0;
         if posted.load(Acquire) != turn {
-            self.wait(|| posted.load(Acquire) == turn);
+            self.wait(1, || posted.load(Acquire) == turn);
         }
         self.place(member, turn, size_bytes)
+    }
+
+    /// The same from a member that does not wait for this one, and may be far ahead.
+    #[inline]
+    pub fn follow(&self, member: usize, turn: u64, size_bytes: usize) -> *const u8 {
+        prefetch(self.place(member, turn + READ_AHEAD, 0), false);
+        self.take(member, turn, size_bytes)
     }
 
     /// The note on a chunk that has been taken.
@@ -175,20 +190,22 @@ impl Turns {
         let finished = self.slots.iter().map(|&slot| {
             // SAFETY: The slot is mapped.
             let finished = || unsafe { Slot::finished(slot) };
-            self.wait(|| finished() >= turn);
+            // Each look takes the line from the member that is writing it.
+            self.wait(8, || finished() >= turn);
             finished()
         });
         self.finished_by_all.set(finished.min().unwrap_or(turn));
     }
 
+    /// Looks once in so many pauses.
     #[inline]
-    fn wait(&self, is_over: impl Fn() -> bool) {
+    fn wait(&self, pauses: u32, is_over: impl Fn() -> bool) {
         loop {
-            for _ in 0..if self.has_own_core.get() { SPINS } else { 1 } {
+            for _ in 0..if self.has_own_core.get() { SPINS / pauses } else { 1 } {
                 if is_over() {
                     return;
                 }
-                std::hint::spin_loop();
+                (0..pauses).for_each(|_| std::hint::spin_loop());
             }
             self.give_way();
         }

@@ -1,6 +1,7 @@
 //! What the MPI's own collectives cost at best, if they pair members by number alone.
 
 use super::Hierarchy;
+use super::model::COPY_BYTES_PER_NS;
 use crate::Level;
 use crate::schedule::Collective;
 
@@ -19,6 +20,12 @@ pub(super) struct FlatCost {
     tree: Crossings,
     /// In a ring.
     ring: Vec<u32>,
+}
+
+/// A message's time but for its bytes. Ours stay below the size that needs a handshake.
+fn start_ns(link: &Level, size_bytes: f64) -> f64 {
+    let has_handshake = size_bytes >= link.rendezvous_bytes as f64;
+    link.message_ns(0) + if has_handshake { 2.0 * link.latency_ns + link.handshake_ns } else { 0.0 }
 }
 
 impl FlatCost {
@@ -57,7 +64,7 @@ impl FlatCost {
     fn round_ns(&self, crossings: &[u32], size_bytes: f64) -> f64 {
         let used = self.tiers.iter().zip(crossings).filter(|(_, count)| **count > 0);
         let times_ns = used.map(|((link, _), &count)| {
-            link.message_ns(0)
+            start_ns(link, size_bytes)
                 + (f64::from(count) / link.links).max(1.0) * link.wire_ns(size_bytes as u64)
         });
         times_ns.fold(0.0, f64::max)
@@ -73,7 +80,7 @@ impl FlatCost {
     fn at_once_ns(&self, size_bytes: f64, messages: impl Fn(f64) -> f64) -> f64 {
         let times_ns = self.tiers.iter().map(|(link, group)| {
             let busy_ns = (self.size - group) * link.overhead_ns;
-            link.message_ns(0)
+            start_ns(link, size_bytes)
                 + busy_ns.max(messages(*group) * link.wire_ns(size_bytes as u64) / link.links)
         });
         times_ns.fold(0.0, f64::max)
@@ -86,7 +93,13 @@ impl FlatCost {
         let halving_ns = self.rounds_ns(&self.exchanges, |far| whole / (2.0 * far));
         let ring_ns = (self.size - 1.0) * self.round_ns(&self.ring, block);
         let straight_ns = self.at_once_ns(block, |group| self.size - group);
-        match collective {
+        // What is combined is first received apart, and a member's own block is copied too.
+        let local_bytes = match collective {
+            Reduce | Allreduce | ReduceScatter => whole,
+            Barrier | Bcast => 0.0,
+            _ => block,
+        };
+        let messages_ns = match collective {
             Barrier | Allreduce => {
                 self.rounds_ns(&self.exchanges, |_| whole).min(2.0 * halving_ns.min(ring_ns))
             }
@@ -99,6 +112,7 @@ impl FlatCost {
             Alltoall => (self.at_once_ns(block, |group| group * (self.size - group)))
                 .min(self.rounds_ns(&self.exchanges, |_| whole / 2.0)),
             _ => straight_ns,
-        }
+        };
+        messages_ns + local_bytes / COPY_BYTES_PER_NS
     }
 }

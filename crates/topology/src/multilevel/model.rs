@@ -37,7 +37,7 @@ const LEAST_GAIN: f64 = 1.2;
 const FLAG_NS: f64 = 90.0;
 const FURTHER_FLAG_NS: f64 = 25.0;
 /// A copy, or a combination.
-const COPY_BYTES_PER_NS: f64 = 16.0;
+pub(super) const COPY_BYTES_PER_NS: f64 = 16.0;
 
 /// The costs of collectives on one communicator.
 #[derive(Clone, Debug)]
