@@ -1,18 +1,21 @@
-! Rankle's checkpoints and marks for Fortran 2018, over rankle.h. `rankle flags --fortran` prints
-! the flags.
+! Rankle's checkpoints, topologies and marks for Fortran 2018, over rankle.h.
+! `rankle flags --fortran` prints the flags.
 !
-! Each call on a store takes an optional last argument `ierr`, which is 0 on success. Without it, a
-! failure stops the program with its message.
+! Each call on a store or a topology takes an optional last argument `ierr`, which is 0 on success.
+! Without it, a failure stops the program with its message.
 module rankle
     use, intrinsic :: iso_c_binding
     use, intrinsic :: iso_fortran_env, only: error_unit, int32, int64
     implicit none
     private
-    public :: rankle_store, rankle_last_error
+    public :: rankle_store, rankle_topology, rankle_last_error
     public :: rankle_iteration_begin, rankle_iteration_end, rankle_region_begin, rankle_region_end
 
     ! The answers of should_save.
     integer, parameter, public :: RANKLE_WAIT = 0, RANKLE_SAVE = 1, RANKLE_SAVE_AND_STOP = 2
+
+    ! The colour of a rank that may move between the groups of a level.
+    integer, parameter, public :: RANKLE_NO_COLOUR = -1
 
     integer(c_int), parameter :: ERROR_USAGE = 1
 
@@ -33,6 +36,20 @@ module rankle
         procedure :: saved_size => store_saved_size
         procedure :: should_save => store_should_save
         procedure :: close => store_close
+    end type
+
+    ! Levels count from 1, outermost first. Ranks and colours count from 0.
+    type :: rankle_topology
+        private
+        type(c_ptr) :: handle = c_null_ptr
+    contains
+        procedure :: open => topology_open
+        procedure :: levels => topology_levels
+        procedure :: name => topology_name
+        procedure :: depth => topology_depth
+        procedure :: colours => topology_colours
+        procedure :: split => topology_split
+        procedure :: close => topology_close
     end type
 
     abstract interface
@@ -122,6 +139,55 @@ module rankle
         integer(c_size_t) function strlen(text) bind(c)
             import
             type(c_ptr), value :: text
+        end function
+    end interface
+
+    procedure(on_store), bind(c, name="rankle_topology_close") :: c_topology_close
+
+    interface
+        integer(c_int) function c_topology_open(file, comm, topology) &
+            bind(c, name="rankle_topology_open_comm")
+            import
+            character(kind=c_char), intent(in) :: file(*)
+            integer(c_int), value :: comm
+            type(c_ptr), intent(out) :: topology
+        end function
+
+        integer(c_int) function c_levels(topology, count) bind(c, name="rankle_topology_levels")
+            import
+            type(c_ptr), value :: topology
+            integer(c_int), intent(inout) :: count
+        end function
+
+        integer(c_int) function c_name(topology, level, name) bind(c, name="rankle_topology_name")
+            import
+            type(c_ptr), value :: topology
+            integer(c_int), value :: level
+            type(c_ptr), intent(inout) :: name
+        end function
+
+        integer(c_int) function c_depth(topology, rank, depth) bind(c, name="rankle_topology_depth")
+            import
+            type(c_ptr), value :: topology
+            integer(c_int), value :: rank
+            integer(c_int), intent(inout) :: depth
+        end function
+
+        integer(c_int) function c_colour(topology, rank, level, colour) &
+            bind(c, name="rankle_topology_colour")
+            import
+            type(c_ptr), value :: topology
+            integer(c_int), value :: rank, level
+            integer(c_int), intent(inout) :: colour
+        end function
+
+        integer(c_int) function c_split(topology, level, comm, part) &
+            bind(c, name="rankle_topology_split_comm")
+            import
+            type(c_ptr), value :: topology
+            character(kind=c_char), intent(in) :: level(*)
+            integer(c_int), value :: comm
+            integer(c_int), intent(inout) :: part
         end function
     end interface
 
@@ -323,6 +389,105 @@ contains
         self%handle = c_null_ptr
     end subroutine
 
+    ! Collective. With mpi_f08, pass comm%MPI_VAL.
+    subroutine topology_open(self, comm, file, ierr)
+        class(rankle_topology), intent(inout) :: self
+        integer, intent(in) :: comm
+        character(*), intent(in), optional :: file
+        integer, intent(out), optional :: ierr
+        character(:), allocatable :: path
+
+        path = c_null_char
+        if (present(file)) path = c_text(file)
+        call finish(c_topology_open(path, int(comm, c_int), self%handle), ierr)
+    end subroutine
+
+    subroutine topology_levels(self, count, ierr)
+        class(rankle_topology), intent(in) :: self
+        integer, intent(out) :: count
+        integer, intent(out), optional :: ierr
+        integer(c_int) :: answer
+
+        answer = 0
+        call finish(c_levels(self%handle, answer), ierr)
+        count = answer
+    end subroutine
+
+    subroutine topology_name(self, level, name, ierr)
+        class(rankle_topology), intent(in) :: self
+        integer, intent(in) :: level
+        character(:), allocatable, intent(out) :: name
+        integer, intent(out), optional :: ierr
+        character(80) :: message
+        type(c_ptr) :: answer
+        integer :: count
+
+        name = ""
+        call self%levels(count, ierr)
+        if (count == 0) return
+        if (level < 1 .or. level > count) then
+            write (message, "(a,i0,a,i0)") "there is no level ", level, ": give one from 1 to ", count
+            call refuse(trim(message), ierr)
+            return
+        end if
+        answer = c_null_ptr
+        call finish(c_name(self%handle, int(level - 1, c_int), answer), ierr)
+        if (c_associated(answer)) name = fortran_text(answer)
+    end subroutine
+
+    subroutine topology_depth(self, rank, depth, ierr)
+        class(rankle_topology), intent(in) :: self
+        integer, intent(in) :: rank
+        integer, intent(out) :: depth
+        integer, intent(out), optional :: ierr
+        integer(c_int) :: answer
+
+        answer = 0
+        call finish(c_depth(self%handle, int(rank, c_int), answer), ierr)
+        depth = answer
+    end subroutine
+
+    ! One for each level.
+    subroutine topology_colours(self, rank, colours, ierr)
+        class(rankle_topology), intent(in) :: self
+        integer, intent(in) :: rank
+        integer, allocatable, intent(out) :: colours(:)
+        integer, intent(out), optional :: ierr
+        integer(c_int) :: answer
+        integer :: count, level
+
+        call self%levels(count, ierr)
+        allocate (colours(count))
+        do level = 1, count
+            answer = RANKLE_NO_COLOUR
+            call finish(c_colour(self%handle, int(rank, c_int), int(level - 1, c_int), answer), ierr)
+            colours(level) = answer
+        end do
+    end subroutine
+
+    ! Collective over `comm`. The program frees `part`, which a failure leaves as it was.
+    subroutine topology_split(self, level, comm, part, ierr)
+        class(rankle_topology), intent(in) :: self
+        character(*), intent(in) :: level
+        integer, intent(in) :: comm
+        integer, intent(inout) :: part
+        integer, intent(out), optional :: ierr
+        integer(c_int) :: answer, code
+
+        answer = 0
+        code = c_split(self%handle, c_text(level), int(comm, c_int), answer)
+        if (code == 0) part = answer
+        call finish(code, ierr)
+    end subroutine
+
+    subroutine topology_close(self, ierr)
+        class(rankle_topology), intent(inout) :: self
+        integer, intent(out), optional :: ierr
+
+        call finish(c_topology_close(self%handle), ierr)
+        self%handle = c_null_ptr
+    end subroutine
+
     function rankle_last_error() result(message)
         character(:), allocatable :: message
 
@@ -333,12 +498,10 @@ contains
     subroutine finish(code, ierr)
         integer(c_int), intent(in) :: code
         integer, intent(out), optional :: ierr
-        character(kind=c_char), pointer :: letters(:)
 
         if (present(ierr)) ierr = 0
         if (code == 0) return
-        call c_f_pointer(c_last_error(), letters, [strlen(c_last_error())])
-        call refuse(transfer(letters, repeat(" ", size(letters))), ierr)
+        call refuse(fortran_text(c_last_error()), ierr)
         ierr = code
     end subroutine
 
@@ -354,6 +517,15 @@ contains
         end if
         ierr = ERROR_USAGE
     end subroutine
+
+    function fortran_text(text)
+        type(c_ptr), intent(in) :: text
+        character(:), allocatable :: fortran_text
+        character(kind=c_char), pointer :: letters(:)
+
+        call c_f_pointer(text, letters, [strlen(text)])
+        fortran_text = transfer(letters, repeat(" ", size(letters)))
+    end function
 
     function c_text(text)
         character(*), intent(in) :: text

@@ -31,3 +31,4 @@ mod predict;
 mod python;
 mod quake;
 mod signals;
+mod topology;

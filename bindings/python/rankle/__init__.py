@@ -1,4 +1,4 @@
-"""Traces as tables (`open_trace`), checkpoints of arrays (`Store`) and marks for recordings."""
+"""Traces as tables (`open_trace`), checkpoints (`Store`), a job's `Topology`, and marks."""
 
 from rankle._library import Error
 from rankle._marks import (
@@ -10,12 +10,14 @@ from rankle._marks import (
     region_end,
 )
 from rankle._store import Advice, Store
+from rankle._topology import Topology
 from rankle._trace import Trace, open_trace
 
 __all__ = [
     "Advice",
     "Error",
     "Store",
+    "Topology",
     "Trace",
     "iteration_begin",
     "iteration_end",

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, SupportsIndex
 
 from rankle._arrays import Memory, locate
-from rankle._library import call, function
+from rankle._library import c_text, call, function
 
 
 class Advice(enum.IntEnum):
@@ -35,12 +35,6 @@ def _unsigned(what: str, value: SupportsIndex) -> int:
     if not 0 <= (number := operator.index(value)) < 2**64:
         raise ValueError(f"{what} cannot be {number}")
     return number
-
-
-def _text(text: str | os.PathLike[str]) -> bytes:
-    if b"\0" in (encoded := os.fsencode(text)):
-        raise ValueError(f"{text!r} holds a null character")
-    return encoded
 
 
 def _box(name: str, region: _Region, memory: Memory) -> list[Any]:
@@ -68,14 +62,14 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], comm: Any = None, **options: object) -> None:
         given = (f"{key}={value}" for key, value in options.items() if value is not None)
-        settings = _text(",".join(given))
+        settings = c_text(",".join(given))
         self._handle = c_void_p()
         self._regions: dict[str, _Region] = {}
         if comm is None:
-            call("open", _text(path), settings, byref(self._handle))
+            call("store_open", c_text(path), settings, byref(self._handle))
         else:
-            call("open_comm", _text(path), settings, comm.py2f(), byref(self._handle))
-        self._abandon = weakref.finalize(self, function("abandon"), self._handle)
+            call("store_open_comm", c_text(path), settings, comm.py2f(), byref(self._handle))
+        self._abandon = weakref.finalize(self, function("store_abandon"), self._handle)
 
     def protect(
         self,
@@ -98,18 +92,18 @@ class Store:
 
     def _declare(self, name: str, region: _Region) -> Memory:
         memory = locate(name, region.array)
-        common = (self._handle, _text(name), memory.address)
+        common = (self._handle, c_text(name), memory.address)
         if all(it is None for it in (region.global_shape, region.start, region.ghosts)):
-            how = "protect_replicated" if region.is_replicated else "protect"
+            how = "store_protect_replicated" if region.is_replicated else "store_protect"
             call(how, *common, memory.size_bytes)
         else:
             box = _box(name, region, memory)
-            call("protect_array", *common, memory.element_bytes, len(memory.shape), *box)
+            call("store_protect_array", *common, memory.element_bytes, len(memory.shape), *box)
         return memory
 
     def unprotect(self, name: str) -> None:
         """Leaves an array out from now on."""
-        call("unprotect", self._handle, _text(name))
+        call("store_unprotect", self._handle, c_text(name))
         del self._regions[name]
 
     def save(self, version: SupportsIndex) -> None:
@@ -117,16 +111,16 @@ class Store:
         # An array that was resized may have moved.
         for name, region in self._regions.items():
             self._declare(name, region)
-        call("save", self._handle, _unsigned("a version", version))
+        call("store_save", self._handle, _unsigned("a version", version))
 
     def wait(self) -> None:
         """Returns once every save is durable."""
-        call("wait", self._handle)
+        call("store_wait", self._handle)
 
     def latest(self) -> int:
         """The newest intact version, or 0 where there is none."""
         version = c_uint64()
-        call("latest", self._handle, byref(version))
+        call("store_latest", self._handle, byref(version))
         return version.value
 
     def restore(self, version: SupportsIndex) -> None:
@@ -134,32 +128,32 @@ class Store:
         for name, region in self._regions.items():
             if self._declare(name, region).is_read_only:
                 raise ValueError(f"{name!r} is read-only, so it cannot be restored")
-        call("restore", self._handle, _unsigned("a version", version))
+        call("store_restore", self._handle, _unsigned("a version", version))
 
     def saved_size(self, version: SupportsIndex, name: str) -> int:
         """The bytes that an array of this rank had in a version, for data whose size varies."""
         size_bytes, number = c_uint64(), _unsigned("a version", version)
-        call("saved_size", self._handle, number, _text(name), byref(size_bytes))
+        call("store_saved_size", self._handle, number, c_text(name), byref(size_bytes))
         return size_bytes.value
 
     def should_save(self) -> Advice:
         """Whether to save now, from the measured cost and the options `mtbf` and `signal`."""
         advice = c_int()
-        call("should_save", self._handle, byref(advice))
+        call("store_should_save", self._handle, byref(advice))
         return Advice(advice.value)
 
     @property
     def stored_bytes(self) -> int:
         """What this process is known to have committed: after `wait`, all that it saved."""
         size_bytes = c_uint64()
-        call("stored_bytes", self._handle, byref(size_bytes))
+        call("store_stored_bytes", self._handle, byref(size_bytes))
         return size_bytes.value
 
     def close(self) -> None:
         """Waits, and lets the next writer in."""
         if self._abandon.detach():
             self._regions.clear()
-            call("close", self._handle)
+            call("store_close", self._handle)
 
     def __enter__(self) -> "Store":
         return self

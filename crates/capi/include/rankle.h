@@ -1,7 +1,7 @@
 /* Rankle's C interface. `rankle flags --c` prints the compiler's and linker's flags.
  *
- * A store's functions return 0 on success, and else a RANKLE_ERROR_ code; rankle_last_error() then
- * says why.
+ * The functions of a store or a topology return 0 on success, and else a RANKLE_ERROR_ code;
+ * rankle_last_error() then says why.
  * Generated from crates/capi/src: run its tests with RANKLE_UPDATE_HEADER=1. */
 
 #pragma once
@@ -75,12 +75,24 @@
 #define RANKLE_SAVE_AND_STOP 2
 
 /*
+ The colour of a rank that may move between the groups of a level.
+ */
+#define RANKLE_NO_COLOUR -1
+
+/*
  A folder of checkpoints, and the memory that it protects.
 
  If it was opened with a communicator, `save`, `wait`, `latest`, `restore`, `saved_size`,
  `should_save` and `close` are collective, and fail on all ranks or on none.
  */
 typedef struct rankle_store rankle_store;
+
+/*
+ The groups that a communicator's ranks belong to at each level: sites, nodes, sockets and so on.
+
+ Levels count from 0, outermost first. A colour is a group's number within its level.
+ */
+typedef struct rankle_topology rankle_topology;
 
 #ifdef __cplusplus
 extern "C" {
@@ -214,15 +226,80 @@ int rankle_store_close(rankle_store *store);
  */
 int rankle_store_abandon(rankle_store *store);
 
+/*
+ Finds the topology of a communicator, given by its Fortran handle. In C, call it through
+ `rankle_topology_open`. Collective; a bad file fails on all ranks.
+
+ `file` is a topology file, or null or empty for that of `RANKLE_TOPOLOGY`, if any. Only rank 0's
+ counts.
+ */
+int rankle_topology_open_comm(const char *file, int fortran_comm, rankle_topology **topology);
+
+/*
+ Gives the number of levels. The last three are "node", "socket" and "cache".
+ */
+int rankle_topology_levels(const rankle_topology *topology, int *count);
+
+/*
+ Gives a level's name, which lasts until the topology is closed.
+ */
+int rankle_topology_name(const rankle_topology *topology, int level, const char **name);
+
+/*
+ Gives the number of levels, from the outermost on, at which a rank has a colour.
+ */
+int rankle_topology_depth(const rankle_topology *topology, int rank, int *depth);
+
+/*
+ Gives a rank's colour at a level, or `RANKLE_NO_COLOUR`.
+ */
+int rankle_topology_colour(const rankle_topology *topology, int rank, int level, int *colour);
+
+/*
+ Splits a communicator into the groups of the level with this name, by Fortran handles. In C,
+ call it through `rankle_topology_split`. Collective.
+
+ The communicator is the topology's own, or has some of its ranks. Ranks keep their order, and
+ one without a colour gets `MPI_COMM_NULL`. The program frees its part.
+ */
+int rankle_topology_split_comm(const rankle_topology *topology,
+                               const char *level,
+                               int fortran_comm,
+                               int *fortran_part);
+
+/*
+ Frees a topology, without MPI. A null one is left alone.
+ */
+int rankle_topology_close(rankle_topology *topology);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
 
-/* Opens a store for all ranks of an MPI_Comm. Collective. Include mpi.h first. */
+/* What follows takes an MPI_Comm, and is collective. Include mpi.h first. */
 #ifdef MPI_ABI_VERSION
-#define rankle_store_open_mpi(path, options, comm, store) \
-    rankle_store_open_comm(path, options, MPI_Comm_toint(comm), store)
+#define RANKLE_COMM_TO_INT MPI_Comm_toint
+#define RANKLE_COMM_FROM_INT MPI_Comm_fromint
 #else
+#define RANKLE_COMM_TO_INT MPI_Comm_c2f
+#define RANKLE_COMM_FROM_INT MPI_Comm_f2c
+#endif
+
 #define rankle_store_open_mpi(path, options, comm, store) \
-    rankle_store_open_comm(path, options, MPI_Comm_c2f(comm), store)
+    rankle_store_open_comm(path, options, RANKLE_COMM_TO_INT(comm), store)
+
+#define rankle_topology_open(file, comm, topology) \
+    rankle_topology_open_comm(file, RANKLE_COMM_TO_INT(comm), topology)
+
+#ifdef MPI_VERSION
+static inline int rankle_topology_split(const rankle_topology *topology,
+                                        const char *level,
+                                        MPI_Comm comm,
+                                        MPI_Comm *part) {
+    int handle = 0;
+    int code = rankle_topology_split_comm(topology, level, RANKLE_COMM_TO_INT(comm),
+                                          part ? &handle : NULL);
+    if (part) *part = code ? MPI_COMM_NULL : RANKLE_COMM_FROM_INT(handle);
+    return code;
+}
 #endif

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rankle_checkpoint::{Error, ErrorKind};
+use rankle_mpi::MpiError;
 
 /// An argument or option is wrong.
 pub const RANKLE_ERROR_USAGE: c_int = 1;
@@ -49,6 +50,12 @@ impl From<Error> for Failure {
             _ => RANKLE_ERROR_INTERNAL,
         };
         Self { code, message: error.to_string() }
+    }
+}
+
+impl From<MpiError> for Failure {
+    fn from(error: MpiError) -> Self {
+        Self { code: RANKLE_ERROR_MPI, message: error.to_string() }
     }
 }
 

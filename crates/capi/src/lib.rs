@@ -10,3 +10,4 @@ mod errors;
 mod marks;
 mod open_stores;
 mod store;
+mod topology;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use rankle_checkpoint::{Advice, Communicator, Layout, Region, RegionMut, Store};
 
-use crate::errors::{Failure, RANKLE_ERROR_MPI, Result, guard, null, string, text, usage};
+use crate::errors::{Result, guard, null, string, text, usage};
 use crate::open_stores::{self, Open, Protected};
 
 /// A folder of checkpoints, and the memory that it protects.
@@ -65,11 +65,10 @@ pub unsafe extern "C" fn rankle_store_open_comm(
     fortran_comm: c_int,
     store: *mut *mut rankle_store,
 ) -> c_int {
-    let failure = |error| Failure { code: RANKLE_ERROR_MPI, message: format!("{error}") };
     // SAFETY: The program vouches for the pointers and the communicator.
     unsafe {
         open(path, options, store, |path, options| {
-            let communicator = Communicator::from_fortran(fortran_comm).map_err(failure)?;
+            let communicator = Communicator::from_fortran(fortran_comm)?;
             Ok(Store::open_collective_with(path, options, communicator)?)
         })
     }

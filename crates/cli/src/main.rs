@@ -6,6 +6,7 @@ mod library;
 mod messages;
 mod progress;
 mod reading;
+mod relay;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,7 @@ enum Command {
     Predict(commands::predict::Predict),
     Scale(commands::scale::Scale),
     Calibrate(commands::calibrate::Calibrate),
+    Topology(commands::topology::Topology),
     Diff(commands::diff::Diff),
     Export(commands::export::Export),
     Bench(commands::bench::Bench),
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Predict(predict) => predict.run(),
         Command::Scale(scale) => scale.run(),
         Command::Calibrate(calibrate) => calibrate.run(),
+        Command::Topology(topology) => topology.run(),
         Command::Diff(diff) => diff.run(),
         Command::Export(export) => export.run(),
         Command::Bench(bench) => bench.run(),

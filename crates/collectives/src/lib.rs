@@ -2,4 +2,6 @@
 
 mod discovery;
 
-pub use discovery::{DiscoveryError, Found, Source, discover, topology_file_setting};
+pub use discovery::{
+    DiscoveryError, Found, Source, discover, discover_alone, topology_file_setting,
+};

@@ -70,6 +70,9 @@ impl Communicator {
         // SAFETY: MPI is running, and the caller vouches for the handle.
         unsafe {
             let parent = calls.comm_from_integer(handle).ok_or(MpiError::InvalidHandle(handle))?;
+            if parent == calls.mpi.comm_null {
+                return Err(MpiError::NullCommunicator);
+            }
             calls.call(Function::CommSplit, [parent.0, colour as usize, 0, out(&mut part.0)])?;
             Ok(calls.comm_to_integer(part))
         }

@@ -9,6 +9,7 @@ macro_rules! argv {
 
 mod events;
 mod lab;
+pub mod linking;
 mod mpi;
 mod process;
 mod report;

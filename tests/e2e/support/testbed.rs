@@ -1,8 +1,10 @@
 //! Several hosts on this machine, made by tests/testbed.sh, with one rank on each.
 
+use std::fs::File;
+
 use tempfile::TempDir;
 
-use super::{Family, Lab, Mpi, Words, source};
+use super::{Family, Lab, Mpi, Words, skip, source};
 
 pub struct Testbed<'a> {
     lab: &'a Lab,
@@ -18,11 +20,25 @@ impl<'a> Testbed<'a> {
 
     /// The same, with a rate such as 50mbit between the two sites.
     pub fn limited(lab: &'a Lab, hosts: u32, rate: &str) -> Option<Self> {
+        Self::with_link(lab, hosts, rate, 0)
+    }
+
+    /// The same, with 5 ms each way between the two sites.
+    pub fn far_apart(lab: &'a Lab, hosts: u32) -> Option<Self> {
+        if let Err(error) = File::options().write(true).open("/dev/net/tun") {
+            skip(&format!("a delay needs /dev/net/tun: {error}"));
+            return None;
+        }
+        Self::with_link(lab, hosts, "none", 5)
+    }
+
+    fn with_link(lab: &'a Lab, hosts: u32, rate: &str, delay_ms: u32) -> Option<Self> {
         lab.unshare(&["--net", "--uts", "--ipc", "--mount", "--time", "--fork"])?;
         let folder = TempDir::new().unwrap();
         let testbed = Self { lab, folder };
         let nodes = format!("TB_NODES={}", hosts / 2);
-        let script = testbed.script(argv![nodes, "TB_DELAY_MS=0", format!("TB_RATE={rate}")]);
+        let delay = format!("TB_DELAY_MS={delay_ms}");
+        let script = testbed.script(argv![nodes, delay, format!("TB_RATE={rate}")]);
         lab.run(argv![script, "up"]).succeeds();
         Some(testbed)
     }

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use rankle_analysis::units::percent;
@@ -10,16 +10,13 @@ use rankle_workloads::calibrate::{self, Calibration};
 use rankle_workloads::{Error, Team};
 
 use super::bench::Speaker;
-use crate::BAD_INPUT;
 use crate::messages::{self, problem};
 use crate::progress::Progress;
 use crate::reading::{shown, write_file};
+use crate::{BAD_INPUT, relay};
 
 /// Beyond this, a level's messages do not follow its description well.
 const NOTABLE_MISFIT: f64 = 0.25;
-/// Starts each line of the file on its way through the launcher, which may put more before it.
-const LINE_MARK: &str = "rankle-machine|";
-const HAS_STARTED: &str = "rankle-calibrating";
 
 /// Measure a machine into a file for `rankle predict --machine`
 ///
@@ -49,36 +46,19 @@ impl Calibrate {
                 ));
             }
         }
-        match self.launcher.split_first() {
-            Some((program, options)) => self.launch(Command::new(program).args(options)),
-            None => self.measure(),
+        let Some((launcher, options)) = self.launcher.split_first() else { return self.measure() };
+        let is_whole = |text: &str| Machine::parse(text.as_bytes()).is_ok();
+        match relay::ask(launcher, options, &["calibrate".into()], "measurements", is_whole)? {
+            Some(text) => self.deliver(&text).map(|()| ExitCode::SUCCESS),
+            None => Ok(BAD_INPUT.into()),
         }
-    }
-
-    fn launch(&self, launcher: &mut Command) -> Result<ExitCode> {
-        let help = "give only the launcher and its options after `--`, such as: mpirun -n 4";
-        let name = launcher.get_program().display().to_string();
-        launcher.arg(std::env::current_exe()?).args(["calibrate", "--to-launcher"]);
-        let ran = launcher.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-        let ran = ran.map_err(|error| problem(format!("cannot start {name}: {error}"), help))?;
-        let printed = String::from_utf8_lossy(&ran.stdout);
-        let lines = printed.lines().filter_map(|line| Some(line.split_once(LINE_MARK)?.1));
-        let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
-        // The ranks have said why.
-        if ran.status.code() == Some(BAD_INPUT.into()) && printed.contains(HAS_STARTED) {
-            return Ok(BAD_INPUT.into());
-        }
-        if !ran.status.success() || Machine::parse(text.as_bytes()).is_err() {
-            return Err(problem(format!("{name} gave no measurements ({})", ran.status), help));
-        }
-        self.deliver(&text).map(|()| ExitCode::SUCCESS)
     }
 
     fn measure(&self) -> Result<ExitCode> {
         let launched = Launched::start()?;
         let team = Team(launched.as_ref().map(Launched::world));
         if self.to_launcher && team.is_first() {
-            messages::print(&format!("{HAS_STARTED}\n"))?;
+            relay::announce()?;
         }
         let measured = calibrate::run(team, &mut Speaker(team.is_first().then(Progress::start)));
         let result = match measured {
@@ -97,9 +77,7 @@ impl Calibrate {
 
     fn deliver(&self, text: &str) -> Result<()> {
         let Some(path) = &self.output else {
-            return Ok(messages::print(&String::from_iter(
-                text.lines().map(|line| format!("{LINE_MARK}{line}\n")),
-            ))?);
+            return Ok(relay::answer(text)?);
         };
         // It is shown first, so that a failure to write loses nothing.
         text.lines()

@@ -13,3 +13,4 @@ pub mod predict;
 pub mod record;
 pub mod report;
 pub mod scale;
+pub mod topology;

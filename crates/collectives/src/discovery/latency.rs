@@ -25,6 +25,9 @@ type Pair = (usize, usize);
 
 /// Collective. There is a level only if there are several sites.
 pub fn levels(comm: &Communicator, nodes: &[Node]) -> Result<Outer, MpiError> {
+    if nodes.len() == 1 {
+        return Ok(Outer::of_one_node());
+    }
     let pivots = pivots_of(nodes.len(), |pairs| {
         let leaders = pairs.iter().map(|&(one, other)| (nodes[one].leader, nodes[other].leader));
         let is_near = match leaders.clone().find(|it| it.0 == comm.rank() || it.1 == comm.rank()) {
@@ -39,8 +42,7 @@ pub fn levels(comm: &Communicator, nodes: &[Node]) -> Result<Outer, MpiError> {
     let site =
         |&pivot: &usize| names.iter().map(|_| format!("near {}", nodes[pivot].host)).collect();
     let groups = pivots.iter().map(site).collect();
-    let source = if nodes.len() > 1 { Source::Latency } else { Source::OneNode };
-    Ok(Outer { names, groups, source })
+    Ok(Outer { names, groups, source: Source::Latency })
 }
 
 /// For each node, the first node of its site. No node is in two pairs of one question.

@@ -11,18 +11,29 @@ use super::{DiscoveryError, Outer, Source, wire};
 const GOOD: &str = "good";
 const BAD: &str = "bad";
 
+/// Reads the file in this process.
+pub fn levels(path: &Path, nodes: &[Node]) -> Result<Outer, BadTopology> {
+    let file = HostGroups::read(path)?;
+    let groups = nodes.iter().map(|node| file.groups_of(&node.host).map(<[String]>::to_vec));
+    let groups = groups.collect::<Result<_, _>>()?;
+    Ok(Outer { names: file.levels().to_vec(), groups, source: Source::File(path.into()) })
+}
+
 /// Collective. `None` if rank 0 has no file.
-pub fn levels(
+pub fn shared_levels(
     comm: &Communicator,
     file: Option<&Path>,
     nodes: &[Node],
 ) -> Result<Option<Outer>, DiscoveryError> {
-    let verdict = match file.filter(|_| comm.rank() == 0).map(|path| look_up(path, nodes)) {
-        Some(Ok(words)) => wire::pack(words),
-        Some(Err(bad)) => wire::pack([BAD, &bad.what, &bad.help]),
-        None => Vec::new(),
+    let verdict = |path: &Path| match levels(path, nodes) {
+        Ok(Outer { names, groups, .. }) => {
+            let head = [GOOD.into(), path.display().to_string()];
+            wire::pack(head.iter().chain(&names).chain(groups.iter().flatten()))
+        }
+        Err(bad) => wire::pack([BAD, &bad.what, &bad.help]),
     };
-    match &Vec::from_iter(wire::unpack(&comm.all_gather(&verdict)?[0]))[..] {
+    let mine = file.filter(|_| comm.rank() == 0).map(verdict).unwrap_or_default();
+    match &Vec::from_iter(wire::unpack(&comm.all_gather(&mine)?[0]))[..] {
         [kind, what, help] if kind == BAD => {
             Err(BadTopology { what: what.clone(), help: help.clone() }.into())
         }
@@ -34,15 +45,4 @@ pub fn levels(
         }
         _ => Ok(None),
     }
-}
-
-/// The path, the levels, and each node's groups.
-fn look_up(path: &Path, nodes: &[Node]) -> Result<Vec<String>, BadTopology> {
-    let file = HostGroups::read(path)?;
-    let mut words = vec![GOOD.into(), path.display().to_string()];
-    words.extend_from_slice(file.levels());
-    for node in nodes {
-        words.extend_from_slice(file.groups_of(&node.host)?);
-    }
-    Ok(words)
 }

@@ -54,6 +54,14 @@ impl Members {
         }
         Ok(Self { nodes, seats })
     }
+
+    /// This process as the only rank.
+    pub fn alone() -> Self {
+        Self {
+            nodes: vec![Node { leader: 0, host: host_name(), slurm: slurm::variables() }],
+            seats: vec![Seat { node: 0, inner: confinement::of_process() }],
+        }
+    }
 }
 
 fn host_name() -> String {

@@ -64,6 +64,12 @@ struct Outer {
     source: Source,
 }
 
+impl Outer {
+    fn of_one_node() -> Self {
+        Self { names: Vec::new(), groups: vec![Vec::new()], source: Source::OneNode }
+    }
+}
+
 /// The topology file that the environment names.
 pub fn topology_file_setting() -> Option<PathBuf> {
     // Open MPI passes only variables named `OMPI_*` to other hosts.
@@ -75,11 +81,24 @@ pub fn topology_file_setting() -> Option<PathBuf> {
 ///
 /// Only rank 0's `file` counts, and only that rank reads it.
 pub fn discover(comm: &Communicator, file: Option<&Path>) -> Result<Found, DiscoveryError> {
-    let Members { nodes, seats } = Members::gather(comm)?;
-    let outer = match listed::levels(comm, file, &nodes)?.or_else(|| slurm::levels(&nodes)) {
+    let members = Members::gather(comm)?;
+    let nodes = &members.nodes;
+    let outer = match listed::shared_levels(comm, file, nodes)?.or_else(|| slurm::levels(nodes)) {
         Some(outer) => outer,
-        None => latency::levels(comm, &nodes)?,
+        None => latency::levels(comm, nodes)?,
     };
+    Ok(assemble(members, outer))
+}
+
+/// The same for a process that runs without MPI, as the only rank.
+pub fn discover_alone(file: Option<&Path>) -> Result<Found, BadTopology> {
+    let members = Members::alone();
+    let listed = file.map(|path| listed::levels(path, &members.nodes)).transpose()?;
+    let outer = listed.or_else(|| slurm::levels(&members.nodes));
+    Ok(assemble(members, outer.unwrap_or_else(|| Outer::of_one_node())))
+}
+
+fn assemble(Members { nodes, seats }: Members, outer: Outer) -> Found {
     let Outer { mut names, groups, source } = outer;
     names.extend(INNER_LEVELS.map(String::from));
     let paths = seats.iter().map(|seat| {
@@ -88,5 +107,5 @@ pub fn discover(comm: &Communicator, file: Option<&Path>) -> Result<Found, Disco
         named.chain(numbered.map(|number| ("", number)))
     });
     let topology = Topology::new(names, paths);
-    Ok(Found { topology, hosts: nodes.into_iter().map(|node| node.host).collect(), groups, source })
+    Found { topology, hosts: nodes.into_iter().map(|node| node.host).collect(), groups, source }
 }
