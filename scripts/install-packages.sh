@@ -72,6 +72,8 @@ for_test() {
     need hostname has hostname
     need mount has mount
     need util-linux has unshare
+    need vde-switch has vde_switch
+    need vde-wirefilter has wirefilter
 }
 
 for_page() {

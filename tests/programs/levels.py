@@ -3,9 +3,8 @@
 import sys
 from unittest import TestCase
 
-from mpi4py import MPI
-
 import rankle
+from mpi4py import MPI
 
 world, check = MPI.COMM_WORLD, TestCase()
 check.assertRaisesRegex(rankle.Error, "absent.toml", rankle.Topology, world, "absent.toml")
