@@ -426,7 +426,7 @@ contains
         call self%levels(count, ierr)
         if (count == 0) return
         if (level < 1 .or. level > count) then
-            write (message, "(a,i0,a,i0)") "there is no level ", level, ": give one from 1 to ", count
+            write (message, "(2(a,i0))") "there is no level ", level, ": give one from 1 to ", count
             call refuse(trim(message), ierr)
             return
         end if
@@ -453,14 +453,15 @@ contains
         integer, intent(in) :: rank
         integer, allocatable, intent(out) :: colours(:)
         integer, intent(out), optional :: ierr
-        integer(c_int) :: answer
+        integer(c_int) :: answer, code
         integer :: count, level
 
         call self%levels(count, ierr)
         allocate (colours(count))
         do level = 1, count
             answer = RANKLE_NO_COLOUR
-            call finish(c_colour(self%handle, int(rank, c_int), int(level - 1, c_int), answer), ierr)
+            code = c_colour(self%handle, int(rank, c_int), int(level - 1, c_int), answer)
+            call finish(code, ierr)
             colours(level) = answer
         end do
     end subroutine

@@ -95,7 +95,7 @@ pub fn discover_alone(file: Option<&Path>) -> Result<Found, BadTopology> {
     let members = Members::alone();
     let listed = file.map(|path| listed::levels(path, &members.nodes)).transpose()?;
     let outer = listed.or_else(|| slurm::levels(&members.nodes));
-    Ok(assemble(members, outer.unwrap_or_else(|| Outer::of_one_node())))
+    Ok(assemble(members, outer.unwrap_or_else(Outer::of_one_node)))
 }
 
 fn assemble(Members { nodes, seats }: Members, outer: Outer) -> Found {
