@@ -32,3 +32,4 @@ mod predict;
 mod python;
 mod quake;
 mod signals;
+mod topology;

@@ -6,6 +6,7 @@ mod library;
 mod messages;
 mod progress;
 mod reading;
+mod relay;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,7 @@ enum Command {
     Boost(commands::boost::Boost),
     Scale(commands::scale::Scale),
     Calibrate(commands::calibrate::Calibrate),
+    Topology(commands::topology::Topology),
     Diff(commands::diff::Diff),
     Export(commands::export::Export),
     Bench(commands::bench::Bench),
@@ -68,6 +70,7 @@ fn main() -> ExitCode {
         Command::Boost(boost) => boost.run(),
         Command::Scale(scale) => scale.run(),
         Command::Calibrate(calibrate) => calibrate.run(),
+        Command::Topology(topology) => topology.run(),
         Command::Diff(diff) => diff.run(),
         Command::Export(export) => export.run(),
         Command::Bench(bench) => bench.run(),
