@@ -15,6 +15,8 @@ mod request;
 mod settings;
 mod team;
 
-pub use discovery::{DiscoveryError, Found, Source, discover, discover_alone, topology_file_setting};
+pub use discovery::{
+    DiscoveryError, Found, Source, discover, discover_alone, topology_file_setting,
+};
 pub use engine::Engine;
 pub use settings::{Settings, variables};

@@ -5,6 +5,8 @@ use super::model::COPY_BYTES_PER_NS;
 use crate::Level;
 use crate::schedule::Collective;
 
+const LARGE_BLOCK_BYTES: f64 = 4096.0;
+
 /// For each doubling distance and each tier: the most messages that leave one group.
 type Crossings = Vec<Vec<u32>>;
 
@@ -12,6 +14,7 @@ type Crossings = Vec<Vec<u32>>;
 #[derive(Clone, Debug)]
 pub(super) struct FlatCost {
     size: f64,
+    is_one_node: bool,
     /// For each tier, its links and the most members that one of its groups has.
     tiers: Vec<(Level, f64)>,
     /// When all members exchange.
@@ -54,6 +57,7 @@ impl FlatCost {
         });
         Self {
             size: size.into(),
+            is_one_node: hierarchy.is_one_node(),
             tiers: tiers.collect(),
             exchanges: distances().map(exchange).collect(),
             tree: distances().map(branch).collect(),
@@ -104,6 +108,10 @@ impl FlatCost {
                 self.rounds_ns(&self.exchanges, |_| whole).min(2.0 * halving_ns.min(ring_ns))
             }
             Bcast | Reduce => self.rounds_ns(&self.tree, |_| whole).min(2.0 * halving_ns),
+            // Within a node, all receivers fetch their large blocks at once.
+            Scatter | Scatterv if self.is_one_node && block >= LARGE_BLOCK_BYTES => {
+                self.round_ns(&self.ring, block)
+            }
             Gather | Scatter => self.rounds_ns(&self.tree, |far| far * block).min(straight_ns),
             Allgather | Allgatherv => {
                 self.rounds_ns(&self.exchanges, |far| far * block).min(ring_ns)

@@ -348,6 +348,7 @@ impl Model {
             }
             (Barrier | Allreduce, _) => reduce_ns + hand_out_ns,
             (Allgather | Allgatherv, _) if !is_alone => blocks_ns(node_share) + hand_out_ns,
+            (Allgather | Allgatherv, _) => whole_ns / count + blocks_ns(1.0),
             (ReduceScatter, _) if is_alone => own_part_ns,
             (ReduceScatter, _) => reduce_ns + blocks_ns(node_share),
             (Alltoall, _) if is_alone => whole_ns * (count - 1.0) / count + blocks_ns(1.0),
