@@ -59,17 +59,17 @@ pub struct Collected {
 /// All are unsafe because the words must be the program's arguments to this entry.
 impl Reader<'_> {
     /// The root stands before the communicator.
-    #[inline]
+    #[inline(always)]
     pub fn root(&self) -> Option<u32> {
         Some(self.words[self.words.len() - 2] as u32).filter(|root| *root < self.size)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_in_place(&self, position: usize) -> bool {
         self.words[position] == self.direct.mpi.abi.in_place
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count(&self, position: usize) -> Option<usize> {
         let word = self.words[position];
         usize::try_from(if self.entry.has_large_counts {
@@ -88,7 +88,7 @@ impl Reader<'_> {
         (0..self.size as usize).all(|it| counts.get(it) >= 0).then_some(counts)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn typed(
         &mut self,
         address: usize,
@@ -103,7 +103,7 @@ impl Reader<'_> {
     }
 
     /// An address, a count and a type, from a position on.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn buffer(&mut self, position: usize, blocks: u32) -> Option<Buffer<'static>> {
         let count = self.count(position + 1)?;
         // SAFETY: The caller vouches for the arguments.
@@ -113,7 +113,7 @@ impl Reader<'_> {
     }
 
     /// A null address is `MPI_BOTTOM`, which only a type with addresses of its own can use.
-    #[inline]
+    #[inline(always)]
     fn is_usable(&self, buffer: &Buffer) -> bool {
         let is_null = buffer.address == 0 && buffer.datatype.is_dense;
         buffer.block_bytes(0) == 0 || !(is_null || buffer.address == self.direct.mpi.abi.in_place)
@@ -133,7 +133,7 @@ impl Reader<'_> {
     }
 
     /// The two counts are those of the input and the output, which is 0 where none is written.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn reduced(&mut self, [count, output_count]: [usize; 2]) -> Option<Reduced> {
         let address = self.words[usize::from(self.is_in_place(0))];
         // SAFETY: The caller vouches for the arguments.
@@ -148,7 +148,7 @@ impl Reader<'_> {
     }
 
     /// For the gathers and scatters. `holds_all` tells whether this member has the larger buffer.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn collected(&mut self, holds_all: bool) -> Option<Collected> {
         use Collective::*;
         let is_uneven = matches!(self.entry.collective, Gatherv | Scatterv | Allgatherv);

@@ -4,11 +4,10 @@
 //! addresses must be valid for their sizes wherever its description says that they are used.
 
 use std::ops::Range;
-use std::ptr::copy_nonoverlapping as copy;
 
 use rankle_topology::multilevel::Inside;
 
-use super::caches::Copier;
+use super::caches::{Copier, copy};
 use super::turns::{CHUNK_BYTES, INLINE_BYTES, Turns};
 use crate::data::Kernel;
 
@@ -80,7 +79,7 @@ impl Node {
         unsafe {
             match self.turns.me == writer {
                 true => self.publish(turn, chunk),
-                false => chunk.fill_from(self.turns.take(writer, turn, chunk.size_bytes)),
+                false => chunk.fill_from(self.turns.follow(writer, turn, chunk.size_bytes)),
             }
         }
     }
@@ -286,7 +285,10 @@ impl Node {
     ) {
         let (turns, others) = (&self.turns, self.turns.members() - 1);
         let longest_bytes = (0..=others).map(|it| block(it).size_bytes).max().unwrap_or(0);
-        let slice_bytes = longest_bytes.min(CHUNK_BYTES / others / element_bytes * element_bytes);
+        let slice_bytes = match longest_bytes * others <= CHUNK_BYTES {
+            true => longest_bytes,
+            false => CHUNK_BYTES / others / element_bytes * element_bytes,
+        };
         let offset_of =
             |member: usize, dealer: usize| (member - usize::from(member > dealer)) * slice_bytes;
         for offset in offsets(longest_bytes, slice_bytes) {
@@ -306,7 +308,7 @@ impl Node {
             }
             receive(offset, slice_bytes, &|dealer| {
                 turns
-                    .take(dealer, turn, others * slice_bytes)
+                    .follow(dealer, turn, others * slice_bytes)
                     .wrapping_add(offset_of(turns.me, dealer))
             });
             turns.finish();

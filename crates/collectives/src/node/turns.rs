@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use rankle_mpi::Handle;
 use rankle_mpi::direct::{Direct, Function, out};
 
-use super::caches::prefetch;
+use super::caches::{LINE_BYTES, prefetch};
 
 /// The most that is posted in one turn. It stays in a core's own cache.
 pub const CHUNK_BYTES: usize = 32 << 10;
@@ -168,10 +168,14 @@ impl Turns {
         self.place(member, turn, size_bytes)
     }
 
-    /// The same from a member that does not wait for this one, and may be far ahead.
+    /// The same from a member that may be far ahead.
     #[inline]
     pub fn follow(&self, member: usize, turn: u64, size_bytes: usize) -> *const u8 {
         prefetch(self.place(member, turn + READ_AHEAD, 0), false);
+        if size_bytes > INLINE_BYTES {
+            let chunk = self.place(member, turn + 2, size_bytes);
+            (0..2).for_each(|line| prefetch(chunk.wrapping_add(line * LINE_BYTES), false));
+        }
         self.take(member, turn, size_bytes)
     }
 

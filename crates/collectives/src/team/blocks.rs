@@ -124,6 +124,7 @@ impl Team {
     }
 
     /// The sizes of a call's blocks and its method, unless it is the MPI's.
+    #[inline(always)]
     unsafe fn agree(
         &mut self,
         collective: Collective,

@@ -36,6 +36,8 @@ const LEAST_GAIN: f64 = 1.2;
 /// Shared memory: until another core sees a flag, and for each further flag that one core reads.
 const FLAG_NS: f64 = 90.0;
 const FURTHER_FLAG_NS: f64 = 25.0;
+/// What calls lose when they cannot follow each other in one direction.
+const TURNING_NS: f64 = 400.0;
 /// A copy, or a combination.
 pub(super) const COPY_BYTES_PER_NS: f64 = 16.0;
 
@@ -228,7 +230,7 @@ impl Model {
                     inside: method.inside.and(Some(Inside::SingleLeader)),
                     ..method.clone()
                 };
-                self.time_ns(Bcast, 8 * u64::from(self.size), &method)
+                TURNING_NS + self.time_ns(Bcast, 8 * u64::from(self.size), &method)
             }
             _ => 0.0,
         };
@@ -344,7 +346,7 @@ impl Model {
             (Barrier | Allreduce, Inside::Partitioned) if is_alone => partitioned_ns,
             (Barrier | Allreduce, Inside::SeveralLeaders) if is_alone => {
                 let back_ns = if led > 1.0 { hand_out_ns } else { 0.0 };
-                in_groups_ns + whole_ns + read(leaders - 1.0, 1.5 * whole_ns) + back_ns
+                in_groups_ns + whole_ns + read(leaders - 1.0, whole_ns) + back_ns
             }
             (Barrier | Allreduce, _) => reduce_ns + hand_out_ns,
             (Allgather | Allgatherv, _) if !is_alone => blocks_ns(node_share) + hand_out_ns,
