@@ -105,6 +105,7 @@ pub(crate) fn figures(
         trace: subject.trace,
         figures: &figures,
         ranks: &tally.ranks,
+        sites: &tally.sites,
         whole: &profile.whole,
         parts: loads.collect(),
         losses: Losses::of(&figures, &profile.whole),

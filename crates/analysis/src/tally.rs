@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rankle_trace::{ActionKind, Call, CallKind, Gap, Matcher, Message, Rank, SiteId};
+use rankle_trace::{ActionKind, Call, CallKind, CommId, Gap, Matcher, Message, Rank, SiteId};
 use rustc_hash::FxHashMap;
 
 use crate::codes::Role;
@@ -19,6 +19,8 @@ pub(crate) struct SiteTally {
     pub bytes: u64,
     /// Whether the trace does not tell them.
     pub lacks_bytes: bool,
+    /// That of its last collective.
+    pub comm: Option<CommId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -174,7 +176,11 @@ impl Tally {
         for action in &call.actions {
             let mut site = call.site;
             let io_bytes = match action.kind {
-                ActionKind::Collective | ActionKind::OneSided => None,
+                ActionKind::Collective => {
+                    self.sites[site.index()].comm = action.comm;
+                    None
+                }
+                ActionKind::OneSided => None,
                 ActionKind::Read => Some(&mut io.read_bytes),
                 ActionKind::Write => Some(&mut io.written_bytes),
                 _ => continue,

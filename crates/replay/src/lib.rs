@@ -8,9 +8,12 @@
 //!   many [`Scenario`]s in one pass.
 //! - [`on_machine`] sends every message over the links of a described machine.
 //!
+//! Both can run collectives as `rankle boost` would choose (`boost`).
+//!
 //! Neither can hang. A call whose partner never comes keeps its recorded time, and is a [`Trouble`].
 //! Memory follows the number of ranks and of messages in flight.
 
+mod boost;
 mod described;
 mod estimate;
 mod guide;
@@ -22,6 +25,7 @@ mod trouble;
 
 use std::ops::Range;
 
+pub use boost::{Saving, Savings, recorded_topology};
 pub use described::on_machine;
 pub use estimate::{Estimate, estimate_machine};
 pub use guide::{Guide, Passage};

@@ -106,8 +106,18 @@ fn class_of_mpi(call: &str, hides_posts: bool) -> Class {
     }
 }
 
+/// The collective of a site, unless its call only starts or prepares one.
+pub(crate) fn blocking_collective(site: &Site) -> Option<Collective> {
+    let blocks = !site.call.starts_with("MPI_I") && !site.call.ends_with("_init");
+    match class_of_mpi(&site.call, false) {
+        Class::Collective(collective) if blocks && site.kind == SiteKind::Mpi => Some(collective),
+        _ => None,
+    }
+}
+
 pub(crate) struct Meanings {
     classes: Vec<Class>,
+    blocking_collectives: Vec<bool>,
     /// What a collective is taken for if its call does not say, as `MPI_Start` does not.
     pub unnamed_collective: Collective,
     pub has_cancels: bool,
@@ -140,10 +150,18 @@ impl Meanings {
         let unnamed_collective = only.unwrap_or(Collective::Alltoallv);
         Self {
             classes,
+            blocking_collectives: Vec::from_iter(
+                trace.sites().iter().map(|site| blocking_collective(site).is_some()),
+            ),
             unnamed_collective,
             has_cancels: has("MPI_Cancel"),
             has_twins: has("MPI_Isendrecv") || has("MPI_Isendrecv_replace"),
         }
+    }
+
+    #[inline]
+    pub fn is_blocking_collective(&self, site: SiteId) -> bool {
+        self.blocking_collectives.get(site.index()) == Some(&true)
     }
 
     #[inline]

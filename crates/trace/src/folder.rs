@@ -85,6 +85,13 @@ impl RunFolder {
         if number == 1 { self.clone() } else { Self(self.0.join(format!("job-{number}"))) }
     }
 
+    /// The folder of the command's first job, which has what holds for all of them.
+    pub(crate) fn first_job(&self) -> Self {
+        let name = self.0.file_name().unwrap_or_default().to_string_lossy();
+        let around = number_in(&name, "job-", "").map(|_| Self(self.0.with_file_name("")));
+        around.filter(|it| it.manifest().is_some()).unwrap_or_else(|| self.clone())
+    }
+
     /// The folders of the jobs after the first.
     pub fn later_jobs(&self) -> Vec<Self> {
         (2..).map(|number| self.job(number)).take_while(|job| job.0.is_dir()).collect()

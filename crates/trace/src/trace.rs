@@ -29,6 +29,8 @@ pub struct Trace {
     pub(crate) frames: Vec<Source>,
     pub(crate) origin: Option<Origin>,
     pub(crate) is_predicted: bool,
+    pub(crate) is_boosted: bool,
+    pub(crate) topology_file: Option<Vec<u8>>,
     pub(crate) clocks: Vec<Clock>,
     pub(crate) clock_error_ns: Option<u64>,
     pub(crate) warnings: Vec<String>,
@@ -192,6 +194,16 @@ impl Trace {
     /// Whether its times were not measured. A warning then says how they came about.
     pub fn is_predicted(&self) -> bool {
         self.is_predicted
+    }
+
+    /// Whether its collectives were boosted.
+    pub fn is_boosted(&self) -> bool {
+        self.is_boosted
+    }
+
+    /// The contents of the topology file that it was recorded with.
+    pub fn topology_file(&self) -> Option<&[u8]> {
+        self.topology_file.as_deref()
     }
 
     /// What it does not hold.

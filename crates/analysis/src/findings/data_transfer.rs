@@ -23,14 +23,16 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     })
 }
 
+/// A call site's time that is not waiting, over all ranks.
+pub(super) fn own_s(case: &Case, site: &CallSite) -> f64 {
+    let causes = case.figures.waits.causes.iter();
+    let here = causes.filter(|it| it.waits_in.call == site.call && it.waits_in.place == site.place);
+    site.totals.time_s - here.map(|cause| cause.time_s).sum::<f64>()
+}
+
 /// The call site with the most time that is not waiting, and a sentence on it.
 pub(super) fn busiest_site<'a>(case: &Case<'a>) -> Option<(&'a CallSite, String)> {
-    let own_s = |site: &CallSite| {
-        let causes = case.figures.waits.causes.iter();
-        let here =
-            causes.filter(|it| it.waits_in.call == site.call && it.waits_in.place == site.place);
-        site.totals.time_s - here.map(|cause| cause.time_s).sum::<f64>()
-    };
+    let own_s = |site: &CallSite| own_s(case, site);
     let sites =
         case.figures.mpi.call_sites.iter().filter(|site| crate::tally::moves_data(&site.call));
     let site = sites.max_by(|a, b| own_s(a).total_cmp(&own_s(b)))?;

@@ -3,6 +3,7 @@
 
 mod data_transfer;
 mod file_io;
+mod flat_collectives;
 mod late_receiver;
 mod late_sender;
 mod load_imbalance;
@@ -23,7 +24,7 @@ pub(crate) use losses::Losses;
 use crate::figures::{Code, Figures, Finding, WaitCause, WaitKind};
 use crate::place;
 use crate::profile::Series;
-use crate::tally::{RankTally, moves_data};
+use crate::tally::{RankTally, SiteTally, moves_data};
 use crate::units::{percent, ranks_in_words, seconds};
 use crate::whatif::Fix;
 
@@ -41,7 +42,7 @@ type Rule = fn(&Case) -> Option<Finding>;
 /// What a replay changes to remove a finding's cause.
 type Remedy = fn(&Case, &Finding) -> Fix;
 
-const RULES: [(&str, Rule, Remedy); 12] = [
+const RULES: [(&str, Rule, Remedy); 13] = [
     (load_imbalance::ID, load_imbalance::find, load_imbalance::fix),
     (slow_node::ID, slow_node::find, slow_node::fix),
     (noise::ID, noise::find, noise::fix),
@@ -50,6 +51,7 @@ const RULES: [(&str, Rule, Remedy); 12] = [
     (late_receiver::ID, late_receiver::find, late_receiver::fix),
     (small_messages::ID, small_messages::find, small_messages::fix),
     (data_transfer::ID, data_transfer::find, data_transfer::fix),
+    (flat_collectives::ID, flat_collectives::find, flat_collectives::fix),
     (file_io::ID, file_io::find, file_io::fix),
     (openmp_serial::ID, openmp_serial::find, openmp_serial::fix),
     (openmp_imbalance::ID, openmp_imbalance::find, openmp_imbalance::fix),
@@ -61,6 +63,7 @@ pub(crate) struct Case<'a> {
     pub trace: &'a Trace,
     pub figures: &'a Figures,
     pub ranks: &'a [RankTally],
+    pub sites: &'a [SiteTally],
     /// The loads of the iterations.
     pub whole: &'a Series,
     /// The most load first.

@@ -4,6 +4,7 @@
 //! computation through `edits`.
 
 mod balance;
+mod boost;
 mod curves;
 mod edits;
 mod gains;

@@ -10,7 +10,7 @@ use super::outlook::Sketch;
 use super::replayer::{Audience, Replayer};
 use super::rerun::Rerun;
 use super::stage::{machine_figures, stage};
-use super::{NoPrediction, Question, judge, no_prediction, obstacle, overlap};
+use super::{NoPrediction, Question, boost, judge, no_prediction, obstacle, overlap};
 use crate::codes::Codes;
 use crate::figures::{Curves, OverlapFigures, Prediction, SCHEMA};
 use crate::loops::{MainLoop, Survey};
@@ -62,7 +62,12 @@ fn answer(
     let (trace, mut notes) = (subject.trace, Vec::new());
     notes.extend(trace.origin().into_iter().flat_map(|origin| origin.notes.clone()));
     let stage = question.needs_machine().then(|| stage(trace, question, &mut notes)).transpose()?;
-    let replayer = Replayer { edits: edits(subject, question, &mut notes, progress)?, stage };
+    let edits = edits(subject, question, &mut notes, progress)?;
+    // On a machine collectives are their messages, and so have to stay as boosted as they were.
+    let replayer = Replayer { edits, stage, boosts: question.boosts || trace.is_boosted() };
+    if question.boosts {
+        notes.extend(boost::notes(trace, question)?);
+    }
     let overlap = question.overlap.map(|pattern| Overlap { pattern, only: None });
     let cannot_write = |error| {
         no_prediction(
@@ -131,9 +136,8 @@ fn answer(
     }
     if let Some(rerun) = audience.rerun {
         let what = format!("This run was not measured. It is predicted from another, {title}.");
-        rerun
-            .finish(&what, replayer.stage.as_ref().map(|it| &it.placement))
-            .map_err(cannot_write)?;
+        let placement = replayer.stage.as_ref().map(|it| &it.placement);
+        rerun.finish(&what, placement, replayer.boosts).map_err(cannot_write)?;
     }
     Ok(Ok(Prediction {
         schema: SCHEMA,

@@ -28,6 +28,8 @@ pub struct Question {
     pub speed_ups: Vec<SpeedUp>,
     /// How messages overlap with computation.
     pub overlap: Option<Pattern>,
+    /// Whether collectives run as under `rankle boost`.
+    pub boosts: bool,
     /// Whether to find the curves.
     pub wants_curves: bool,
     /// Whether to draw the predicted run.
@@ -80,6 +82,7 @@ impl Question {
                 .then(|| format!("with processors {} times as fast", self.speed())),
             self.balances.then(|| "with balanced iterations".into()),
             overlap,
+            self.boosts.then(|| "with boosted collectives".into()),
         ];
         let speed_ups = self.speed_ups.iter().map(|it| {
             if it.factor.is_finite() {

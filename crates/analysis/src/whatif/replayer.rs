@@ -64,6 +64,8 @@ pub(super) struct Replayer<'a> {
     pub edits: Edits<'a>,
     /// Without one, each call keeps its recorded cost.
     pub stage: Option<Stage>,
+    /// Whether collectives run as under `rankle boost`.
+    pub boosts: bool,
 }
 
 impl Replayer<'_> {
@@ -82,12 +84,14 @@ impl Replayer<'_> {
         audience: &mut Audience,
     ) -> Outcome {
         let mut watcher = Watcher { editor: Editor::new(&self.edits), audience };
-        on_machine(replayed(self.edits.subject), (machine, &stage.placement), overlap, &mut watcher)
+        let subject = replayed(self.edits.subject);
+        on_machine(subject, (machine, &stage.placement), overlap, self.boosts, &mut watcher)
     }
 
     pub fn as_recorded(&self, scenarios: &[Scenario], audience: &mut Audience) -> Outcome {
         let mut watcher = Watcher { editor: Editor::new(&self.edits), audience };
-        as_recorded(replayed(self.edits.subject), scenarios, &mut watcher)
+        let scenarios = scenarios.iter().map(|&it| Scenario { boosts: self.boosts, ..it });
+        as_recorded(replayed(self.edits.subject), &Vec::from_iter(scenarios), &mut watcher)
     }
 
     /// The run time of each variant of the stage.

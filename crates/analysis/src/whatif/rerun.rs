@@ -1,6 +1,6 @@
 //! Writes a predicted run down as a trace.
 
-use std::io;
+use std::{fs, io};
 
 use rankle_replay::{Passage, site_of};
 use rankle_topology::Placement;
@@ -21,6 +21,7 @@ struct Reached {
 
 pub(super) struct Rerun<'a> {
     subject: Subject<'a>,
+    folder: &'a RunFolder,
     run: RetimedRun<'a>,
     ranks: Vec<Reached>,
     /// By rank and thread, the end of the last call of the other threads.
@@ -34,6 +35,7 @@ impl<'a> Rerun<'a> {
         let ranks = subject.trace.processes().len();
         Ok(Self {
             subject,
+            folder,
             run: RetimedRun::create(subject.trace, folder)?,
             ranks: vec![Reached::default(); ranks],
             others_ns: vec![Vec::new(); ranks],
@@ -107,9 +109,21 @@ impl<'a> Rerun<'a> {
     }
 
     /// `placement` names the hosts, if the ranks have moved.
-    pub fn finish(self, what: &str, placement: Option<&Placement>) -> io::Result<()> {
+    pub fn finish(
+        self,
+        what: &str,
+        placement: Option<&Placement>,
+        is_boosted: bool,
+    ) -> io::Result<()> {
         let trace = self.subject.trace;
         self.error.map_or(Ok(()), Err)?;
+        if is_boosted {
+            fs::write(self.folder.boosted_path(), "")?;
+        }
+        let keeps_hosts = placement.is_none_or(|it| it.is_recorded);
+        if let Some(file) = trace.topology_file().filter(|_| keeps_hosts) {
+            fs::write(self.folder.topology_path(), file)?;
+        }
         let retimed = |rank: Rank| {
             let (reached, process) =
                 (self.ranks[rank.index()], trace.processes()[rank.index()].as_ref());

@@ -48,6 +48,9 @@ pub struct Predict {
     /// Cut messages into chunks that are sent early and waited for late
     #[arg(long, value_name = "PATTERN")]
     overlap: Option<Pattern>,
+    /// Run the collectives as `rankle boost` would
+    #[arg(long)]
+    boost: bool,
     /// Also find the run time against latency and bandwidth
     #[arg(long)]
     curves: bool,
@@ -144,6 +147,7 @@ impl Predict {
                 Pattern::Ideal => OverlapPattern::Ideal,
                 Pattern::Measured => OverlapPattern::Measured,
             }),
+            boosts: self.boost,
             wants_curves: self.curves || self.html.is_some(),
             wants_outlook: self.html.is_some(),
         };

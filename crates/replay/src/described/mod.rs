@@ -2,8 +2,9 @@
 //!
 //! A rank runs ahead of the others until it waits. What it starts meanwhile becomes events, so the
 //! links see all transfers in the order of time. `flights` follows a message, `seats` one member's
-//! part in a collective, and `network` has the links.
+//! part in a collective, `boosted` a node's under `rankle boost`, and `network` has the links.
 
+mod boosted;
 mod flights;
 mod network;
 mod seats;
@@ -11,9 +12,10 @@ mod seats;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use rankle_topology::{Machine, Placement, Progress};
+use rankle_topology::{Machine, Placement, Progress, Topology};
 use rankle_trace::Rank;
 
+use crate::boost::Chooser;
 use crate::meaning::Class;
 use crate::program::{MessageId, Program, Seat, Start, Wait};
 use crate::{Guide, Outcome, Overlap, Subject};
@@ -25,10 +27,12 @@ use seats::Parts;
 const STEPS_PER_TURN: u32 = 64;
 
 /// Replays the subject on a machine's network, in one scenario. Its speed is left to the guide.
+/// With `boosts`, collectives run as `rankle boost` would choose there.
 pub fn on_machine(
     subject: Subject,
     (machine, placement): (&Machine, &Placement),
     overlap: Option<Overlap>,
+    boosts: bool,
     guide: &mut impl Guide,
 ) -> Outcome {
     let program = Program::new(subject, overlap, guide);
@@ -40,7 +44,10 @@ pub fn on_machine(
         program,
         guide,
         network: Network::new(machine, placement),
-
+        chooser: boosts.then(|| {
+            let (topology, links) = Topology::of_machine(machine, placement);
+            Chooser::new(subject.trace, topology, Some(links))
+        }),
         setup_share: if machine.is_ideal() { 0.0 } else { 1.0 },
         needs_attention: machine.levels.iter().any(|it| it.progress != Progress::Background),
         events: BinaryHeap::new(),
@@ -55,7 +62,8 @@ pub fn on_machine(
 #[derive(Clone, Copy, PartialEq)]
 enum Actor {
     Rank(Rank),
-    Seat(Seat),
+    /// With the number of one of its strands.
+    Seat(Seat, u8),
 }
 
 #[derive(Clone, Copy)]
@@ -126,6 +134,8 @@ struct Engine<'a, 'b, G> {
     program: Program<'a, Flight, Parts>,
     guide: &'b mut G,
     network: Network<'b>,
+    /// If collectives are boosted.
+    chooser: Option<Chooser<'a>>,
     /// The part of their recorded time that calls keep which the machine does not describe.
     setup_share: f64,
     /// Whether some messages move only while their ranks are in MPI.
@@ -146,7 +156,7 @@ impl<G: Guide> Engine<'_, '_, G> {
         loop {
             match self.ready.pop() {
                 Some(Actor::Rank(rank)) => self.take_turn(rank),
-                Some(Actor::Seat(seat)) => self.take_rounds(seat),
+                Some(Actor::Seat(seat, strand)) => self.take_rounds(seat, strand),
                 None => match self.events.pop() {
                     Some(Event { what: Happening::Turn(rank), .. }) => self.take_turn(rank),
                     Some(Event { what: Happening::Flight(id), at_ns, .. }) => {
@@ -181,7 +191,7 @@ impl<G: Guide> Engine<'_, '_, G> {
     fn tell(&mut self, actor: Actor) {
         let pending = match actor {
             Actor::Rank(rank) => &mut self.runners[rank.index()].pending,
-            Actor::Seat(seat) => &mut self.part(seat).pending,
+            Actor::Seat(seat, strand) => &mut self.strand(seat, strand).pending,
         };
         *pending -= 1;
         if *pending == 0 {

@@ -277,6 +277,7 @@ impl<M: Default, G: Default> Translator<'_, '_, M, G> {
         else {
             return self.lack(caller, Lack::Members);
         };
+        self.meetings[seat.meeting].is_blocking = self.meanings.is_blocking_collective(caller.site);
         let size_bytes = action.map_or(0, |action| action.bytes);
         self.line.step.starts.push((Start::Enter(seat, size_bytes), caller.at_ns));
         match action.and_then(|action| action.request) {

@@ -21,6 +21,8 @@ pub(crate) struct Meeting<State> {
     pub number: u32,
     /// `None` if its members only agree on something, as in making a communicator.
     pub collective: Option<Collective>,
+    /// Whether its calls are blocking ones of that collective, which boost may take.
+    pub is_blocking: bool,
     pub size: u32,
     pub root: Option<u32>,
     pub entered: u32,
@@ -132,7 +134,7 @@ impl<'a, State: Default> Meetings<'a, State> {
             #[rustfmt::skip]
             let meeting = Meeting {
                 comm, number, collective, size, root, entered, entered_bytes, last_ns, state, read,
-                holds: size,
+                is_blocking: false, holds: size,
             };
             let id = self.unused.pop().unwrap_or(MeetingId(self.all.len() as u32));
             match self.all.get_mut(id.0 as usize) {

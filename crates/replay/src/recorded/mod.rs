@@ -14,7 +14,7 @@ use rankle_trace::Rank;
 
 use crate::meaning::Class;
 use crate::program::{Program, Start, Wait};
-use crate::{Guide, Outcome, Subject};
+use crate::{Guide, Outcome, Savings, Subject};
 use needs::{Ends, Gathering};
 pub use scenario::Scenario;
 use scenario::{Lanes, NEVER};
@@ -70,6 +70,8 @@ struct Engine<'a, 'b, const N: usize, G> {
     program: Program<'a, Ends, Gathering<N>>,
     guide: &'b mut G,
     lanes: Lanes<N>,
+    /// If some lane is boosted.
+    savings: Option<Savings<'a>>,
     runners: Vec<Runner<N>>,
     /// By message: when it leaves its sender, and when its receive is posted.
     times_ns: Vec<[[f64; N]; 2]>,
@@ -111,6 +113,7 @@ impl<'a, 'b, const N: usize, G: Guide> Engine<'a, 'b, N, G> {
             program,
             guide,
             lanes: Lanes::new(scenarios),
+            savings: scenarios.iter().find(|it| it.boosts).and_then(|_| Savings::of(subject.trace)),
             times_ns: Vec::new(),
             patience_ns: error_ns.saturating_mul(4).saturating_add(100_000),
         }

@@ -5,9 +5,9 @@ use rankle_trace::Rank;
 
 use super::scenario::NEVER;
 use super::{Engine, each, later};
-use crate::Guide;
 use crate::meaning::Mode;
 use crate::program::{Meeting, MessageId, Seat, Sending, Start, Wait};
+use crate::{Guide, Saving};
 
 /// From this size on a send is taken to need its receive, unless it ended before that was posted.
 const RENDEZVOUS_BYTES: u64 = 32 << 10;
@@ -30,12 +30,13 @@ pub(super) struct Gathering<const N: usize> {
     root: Option<(u64, [f64; N])>,
     /// The crossings of the network on its longest way, and the bytes sent there.
     way: Option<(f64, f64)>,
+    saving: Option<Saving>,
     pub overdue: Vec<Rank>,
 }
 
 impl<const N: usize> Default for Gathering<N> {
     fn default() -> Self {
-        Self { last_ns: [NEVER; N], root: None, way: None, overdue: Vec::new() }
+        Self { last_ns: [NEVER; N], root: None, way: None, saving: None, overdue: Vec::new() }
     }
 }
 
@@ -136,7 +137,12 @@ impl<const N: usize, G: Guide> Engine<'_, '_, N, G> {
             meeting.state.root = Some((at_ns, entry_ns));
         }
         if meeting.entered == 1 || meeting.is_full() {
-            meeting.state.way = Some(longest_way(meeting.schedule(self.program.subject.trace)));
+            let schedule = meeting.schedule(self.program.subject.trace);
+            meeting.state.way = Some(longest_way(schedule));
+            if let Some(savings) = self.savings.as_mut().filter(|_| meeting.is_blocking) {
+                meeting.state.saving =
+                    savings.in_call(meeting.comm, schedule.collective, schedule.block_bytes);
+            }
         }
         if meeting.is_full() {
             std::mem::take(&mut meeting.state.overdue).into_iter().for_each(|it| self.wake(it));
@@ -286,6 +292,17 @@ impl<const N: usize, G: Guide> Engine<'_, '_, N, G> {
         }
     }
 
+    /// What is left of `share` if the call is a collective that boost takes.
+    #[inline(always)]
+    fn boosted_share(&self, rank: Rank, own_ns: f64, share: &[f64; N]) -> Option<[f64; N]> {
+        self.savings.as_ref()?;
+        let [Wait::Met(seat)] = self.program.lines[rank.index()].step.waits[..] else {
+            return None;
+        };
+        let saved = self.program.meetings[seat.meeting].state.saving?.share_of(own_ns);
+        Some(std::array::from_fn(|lane| share[lane] * (1.0 - saved * self.lanes.boost[lane])))
+    }
+
     #[inline(always)]
     pub(super) fn end(&mut self, rank: Rank) {
         let (line, lanes) = (&self.program.lines[rank.index()], &self.lanes);
@@ -305,6 +322,8 @@ impl<const N: usize, G: Guide> Engine<'_, '_, N, G> {
         });
         let sizes = started.chain(ended).filter_map(|&id| self.program.messages[id].sending);
         let share = lanes.share_of(step.class, sizes.map(|it| it.size_bytes).max().unwrap_or(0));
+        let boosted = self.boosted_share(rank, own_ns, share);
+        let share = boosted.as_ref().unwrap_or(share);
         let start_ns = self.runners[rank.index()].clock_ns;
         let mut end_ns = start_ns;
         each(&mut end_ns, |lane, start_ns| start_ns + own_ns * share[lane]);

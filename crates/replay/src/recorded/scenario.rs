@@ -22,6 +22,8 @@ pub struct Scenario {
     pub skips_receivers: bool,
     /// Nobody waits in the collectives that the guide names.
     pub skips_meetings: bool,
+    /// Collectives lose the part of their own cost that `rankle boost` would save.
+    pub boosts: bool,
     /// Every crossing of the network takes this much longer.
     pub added_latency_ns: f64,
     /// No rank sends more bytes a second than this.
@@ -45,6 +47,8 @@ pub(super) struct Lanes<const N: usize> {
     small: [f64; N],
     setup: [f64; N],
     io: [f64; N],
+    /// 1 where collectives are boosted, and else 0.
+    pub boost: [f64; N],
     /// 0 or [`NEVER`].
     pub senders: [f64; N],
     pub receivers: [f64; N],
@@ -67,6 +71,7 @@ impl<const N: usize> Lanes<N> {
             small: share(|it| it.frees_transfers || it.frees_small_messages),
             setup: share(|it| it.frees_setup),
             io: share(|it| it.frees_io),
+            boost: each(&|it| f64::from(it.boosts)),
             senders: mask(|it| it.skips_senders),
             receivers: mask(|it| it.skips_receivers),
             meetings: mask(|it| it.skips_meetings),

@@ -108,7 +108,12 @@ impl Trace {
             }
             slots_by_rank.extend(live);
         }
-        Self::assemble(found, slots_by_rank).ok_or_else(|| OpenError::NothingIntact(path.into()))
+        let mut trace = Self::assemble(found, slots_by_rank)
+            .ok_or_else(|| OpenError::NothingIntact(path.into()))?;
+        let first = folder.first_job();
+        trace.is_boosted = first.boosted_path().exists();
+        trace.topology_file = fs::read(first.topology_path()).ok();
+        Ok(trace)
     }
 
     /// Opens one events file that is in memory.

@@ -174,6 +174,8 @@ impl From<Spooled> for Trace {
             clock_error_ns: spooled.clock_error_ns,
             origin: Some(origin),
             is_predicted: false,
+            is_boosted: false,
+            topology_file: None,
             warnings,
             damaged,
         }
