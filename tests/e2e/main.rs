@@ -7,6 +7,7 @@
 mod support;
 
 mod applications;
+mod bench_collectives;
 mod boost;
 mod calls;
 mod causes;

@@ -3,6 +3,7 @@
 //! Every rank of a [`Team`] runs the same code. Nothing here prints: words go to an [`Observer`].
 
 pub mod calibrate;
+pub mod collectives;
 mod error;
 pub mod graphlets;
 mod host;

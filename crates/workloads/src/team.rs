@@ -65,7 +65,7 @@ impl Team<'_> {
     }
 
     /// Fails on all ranks if it failed on any, with the problem of the lowest.
-    pub(crate) fn agree<T>(self, result: Result<T, Problem>) -> Result<T, Error> {
+    pub fn agree<T>(self, result: Result<T, Problem>) -> Result<T, Error> {
         let text = result.as_ref().err().map(|it| format!("{}\0{}", it.what, it.help));
         let all = self.all_gather(text.unwrap_or_default().as_bytes())?;
         let first = all.iter().find_map(|text| str::from_utf8(text).ok()?.rsplit_once('\0'));

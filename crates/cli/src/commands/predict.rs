@@ -96,7 +96,7 @@ fn factor(text: &str) -> Result<f64, &'static str> {
 }
 
 /// A preset's name wins over a file's, which `./` then tells apart.
-fn machine(name: &Path) -> Result<Machine> {
+pub(super) fn machine(name: &Path) -> Result<Machine> {
     if let Some(preset) = name.to_str().and_then(|name| Machine::preset(&name.to_lowercase())) {
         return Ok(preset);
     }

@@ -1,5 +1,6 @@
 //! `rankle bench`: one file for each workload, and the start and end of MPI that they share.
 
+mod collectives;
 mod graphlets;
 mod quake;
 
@@ -26,6 +27,7 @@ pub struct Bench {
 enum Workload {
     Quake(quake::Quake),
     Graphlets(graphlets::Graphlets),
+    Collectives(collectives::Collectives),
 }
 
 /// What a workload has to show.
@@ -59,6 +61,7 @@ impl Bench {
         let results = match self.workload {
             Workload::Quake(quake) => quake.run(self.json, team, &mut speaker),
             Workload::Graphlets(graphlets) => graphlets.run(self.json, team, &mut speaker),
+            Workload::Collectives(it) => it.run(self.json, team, &mut speaker),
         };
         drop(speaker);
         let status = match results {
