@@ -45,14 +45,16 @@ static void bits(void) {
     if (rank == 0) printf("digest %llx\n", (unsigned long long)digest);
 }
 
-/* Rank 1 comes only after a large send, which moves only while rank 0 drives its MPI. */
+/* A rank comes only after a large send, which moves only while rank 0 drives its MPI. */
 static void progress(void) {
     int count = 1 << 20, *data = calloc(count, sizeof *data);
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (rank == 0) MPI_Irecv(data, count, MPI_INT, 1, 0, WORLD, &request);
-    if (rank == 1) usleep(50000), MPI_Ssend(data, count, MPI_INT, 0, 0, WORLD);
-    MPI_Barrier(WORLD);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int late = 1; late < size; late++) {
+        MPI_Request request = MPI_REQUEST_NULL;
+        if (rank == 0) MPI_Irecv(data, count, MPI_INT, late, 0, WORLD, &request);
+        if (rank == late) usleep(50000), MPI_Ssend(data, count, MPI_INT, 0, 0, WORLD);
+        MPI_Barrier(WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
     free(data);
 }
 

@@ -27,6 +27,8 @@ const NOTICES: u64 = 64;
 /// A reader that lags behind its writer asks for the notice so many turns ahead.
 const READ_AHEAD: u64 = 6;
 
+/// A probe that finds a message returns without driving MPI, so it looks for one that never comes.
+const UNUSED_TAG: usize = 32767;
 /// Some microseconds.
 const SPINS: u32 = 400;
 /// A yield that takes longer has let another process run.
@@ -219,7 +221,7 @@ impl Turns {
     #[cold]
     fn give_way(&self) {
         let (began, family, mut flag) = (Instant::now(), &self.direct.mpi.abi, 0 as c_int);
-        let (source, tag) = (family.any_source as usize, family.any_tag as usize);
+        let (source, tag) = (family.any_source as usize, UNUSED_TAG);
         let arguments = [source, tag, self.world.0, out(&mut flag), family.status_ignore];
         // SAFETY: These are its arguments. A failure of MPI shows in the program's next call.
         let _ = unsafe { self.direct.call(Function::Iprobe, arguments) };
