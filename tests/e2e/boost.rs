@@ -81,7 +81,8 @@ fn random_calls_on_two_sites_agree_with_the_mpi() {
 #[test]
 fn the_known_traps_are_avoided() {
     let lab = on_two_sites();
-    let traps = ["progress", "wildcard", "barrier", "inter", "errors", "types", "bits"];
+    let traps =
+        ["progress", "wildcard", "barrier", "inter", "errors", "types", "bits", "callbacks"];
     let Some(testbed) = Testbed::up(&lab, 2) else { return };
     for mpi in mpis() {
         let program = lab.build(mpi, "boost_traps.c");
@@ -168,13 +169,22 @@ fn the_slow_link_carries_little_more_than_it_must() {
     for (mpi, placement) in mpis().flat_map(|mpi| [(mpi, "block"), (mpi, "rr")]) {
         let program = lab.build(mpi, "benchmarks/collectives.c");
         // Each call, and the halves of the buffer that must cross. Starting the job counts too.
-        let rooted = (0..8).map(|root| ("bcast,reduce,gather,scatter", root, 6));
-        let others = [("allreduce", 0, 4), ("allgather", 0, 2), ("reduce_scatter", 0, 2)];
-        for (calls, root, halves) in rooted.chain(others) {
+        let rooted =
+            [("reduce", 2), ("gather", 1), ("scatter", 1), ("gatherv", 1), ("scatterv", 1)];
+        let rooted =
+            (0..8).flat_map(|root| [(root, ("bcast", 2)), (root, rooted[root as usize % 5])]);
+        let others = [
+            ("allreduce", 4),
+            ("allgather", 2),
+            ("allgatherv", 2),
+            ("reduce_scatter", 2),
+            ("alltoall", 8),
+        ];
+        for (root, (calls, halves)) in rooted.chain(others.map(|it| (0, it))) {
             let before_bytes = testbed.slow_link_bytes();
-            let program = argv![program, calls, SIZE_BYTES, 4, root];
-            boost(&lab, &[], testbed.launch_placed(mpi, placement, &["TB_PPN=2"], program), 6);
-            let least_bytes = f64::from((4 + 2) * halves * SIZE_BYTES / 2);
+            let program = argv![program, calls, SIZE_BYTES, 8, root];
+            boost(&lab, &[], testbed.launch_placed(mpi, placement, &["TB_PPN=2"], program), 2);
+            let least_bytes = f64::from((8 + 2) * halves * SIZE_BYTES / 2);
             let ratio = (testbed.slow_link_bytes() - before_bytes) as f64 / least_bytes;
             assert!((1.0..=1.1).contains(&ratio), "{calls} from {root}, {placement}: {ratio}");
         }

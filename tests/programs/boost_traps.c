@@ -145,6 +145,14 @@ static void types(void) {
     CHECK(rank == 0 || (values[0] == 6 && values[1] == -1 && values[2] == 5));
     MPI_Type_free(&type);
 
+    MPI_Datatype precise;
+    double pair[2] = {rank, rank};
+    MPI_Type_create_f90_real(15, 300, &precise);
+    MPI_Type_contiguous(2, precise, &type);
+    MPI_Type_commit(&type);
+    MPI_Bcast(pair, 1, type, 1, WORLD);
+    CHECK(pair[0] == 1 && pair[1] == 1);
+
     static long double wide[5000];
     for (int at = 0; at < 5000; at++) wide[at] = at + 0x1p-40L;
     MPI_Allreduce(MPI_IN_PLACE, wide, 5000, MPI_LONG_DOUBLE, MPI_SUM, WORLD);
@@ -186,6 +194,27 @@ static void device(void) {
     CHECK((questions() > 0) == (rank == 1));
 }
 
+static int sum_on_delete(MPI_Comm comm, int key, void *value, void *state) {
+    (void)comm, (void)key, (void)value, (void)state;
+    check_sum(WORLD, 1);
+    return MPI_SUCCESS;
+}
+
+/* Rank 0 makes its sums from callbacks, one of them within MPI_Finalize; the others directly. */
+static void callbacks(void) {
+    MPI_Comm own;
+    int key;
+    if (rank > 0) {
+        check_sum(WORLD, 1), check_sum(WORLD, 1);
+        return;
+    }
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sum_on_delete, &key, NULL);
+    MPI_Comm_dup(MPI_COMM_SELF, &own);
+    MPI_Comm_set_attr(own, key, NULL);
+    MPI_Comm_free(&own);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
 static void forever(void) {
     check_sum(WORLD, 1);
     if (rank == 0) puts("running"), fflush(stdout);
@@ -199,7 +228,8 @@ int main(int argc, char **argv) {
     } traps[] = {{"bits", bits},       {"progress", progress}, {"wildcard", wildcard},
                  {"barrier", barrier}, {"inter", inter},       {"communicators", communicators},
                  {"threads", threads}, {"errors", errors},     {"types", types},
-                 {"huge", huge},       {"device", device},     {"forever", forever}};
+                 {"huge", huge},       {"device", device},     {"forever", forever},
+                 {"callbacks", callbacks}};
     int provided, passed = 0;
     MPI_Init_thread(&argc, &argv, strcmp(argv[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(WORLD, &rank);

@@ -31,6 +31,12 @@ impl Performer for Boost {
         // SAFETY: The caller vouches for both.
         unsafe { guest::perform(arguments, next) }
     }
+
+    #[inline(always)]
+    unsafe fn perform_nested(arguments: Arguments, next: usize) -> c_int {
+        // SAFETY: The same.
+        unsafe { guest::perform_nested(arguments, next) }
+    }
 }
 
 pub struct Mpi<S>(PhantomData<S>);

@@ -10,11 +10,11 @@ use rankle_topology::Topology;
 use rankle_topology::multilevel::Algorithm;
 use rankle_topology::schedule::Collective;
 
-use crate::Settings;
 use crate::data::{Datatypes, Devices};
 use crate::job::Job;
 use crate::request::{Entry, Reader};
 use crate::team::{Outcome, Team};
+use crate::{Settings, attribute};
 
 /// Setting a team up costs about as much as so many small calls lose without it.
 const CALLS_BEFORE_SET_UP: u32 = 8;
@@ -48,23 +48,9 @@ unsafe impl Sync for Engine {}
 // SAFETY: Nothing in it belongs to a thread.
 unsafe impl Send for Engine {}
 
-/// A duplicate starts without a seat.
-unsafe extern "C" fn copy_no_seat(
-    _: usize,
-    _: c_int,
-    _: usize,
-    _: usize,
-    _: usize,
-    is_copied: *mut c_int,
-) -> c_int {
-    // SAFETY: MPI passes the address of its flag.
-    unsafe { *is_copied = 0 };
-    0
-}
-
-unsafe extern "C" fn drop_seat(_: usize, _: c_int, seat: *mut Seat, _: usize) -> c_int {
+unsafe extern "C" fn drop_seat(_: usize, _: c_int, seat: usize, _: usize) -> c_int {
     // SAFETY: This is the box that `seat_on` set, and MPI deletes an attribute once.
-    drop(unsafe { Box::from_raw(seat) });
+    drop(unsafe { Box::from_raw(seat as *mut Seat) });
     0
 }
 
@@ -85,7 +71,7 @@ impl Seat {
 }
 
 /// Whether a call needs its team now, as all members see it. A sum that rounds does, so that the
-/// same call gives the same bits whenever it is made.
+/// same call on one communicator gives the same bits whenever it is made.
 ///
 /// # Safety
 /// The reader must hold the program's arguments.
@@ -134,12 +120,10 @@ impl Engine {
         devices: Devices,
     ) -> Result<Self, MpiError> {
         let job = Arc::new(Job::start(world, topology, settings, devices)?);
-        let (direct, mut key) = (job.direct, 0);
-        let arguments =
-            [copy_no_seat as *const () as usize, drop_seat as *const () as usize, out(&mut key), 0];
-        // SAFETY: MPI is running, and the callbacks have the standard's parameters.
+        let direct = job.direct;
+        // SAFETY: MPI is running, and the attribute's values are seats.
         unsafe {
-            direct.call(Function::CommCreateKeyval, arguments).map_err(|it| direct.explain(it))?;
+            let key = attribute::new_key(direct, drop_seat).map_err(|it| direct.explain(it))?;
             let mut world = Seat::new(&job, direct.mpi.comm_world);
             if matches!(world.state, State::Waiting { .. }) {
                 let team =

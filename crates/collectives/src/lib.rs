@@ -4,6 +4,7 @@
 //! the arguments (`request`), views the buffers as bytes (`data`), and runs the method that the
 //! model of `rankle_topology` chose: in shared memory (`node`), and between nodes as messages (`lanes`).
 
+mod attribute;
 mod data;
 mod discovery;
 mod engine;

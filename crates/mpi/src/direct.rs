@@ -115,6 +115,11 @@ pub fn packed(family: &abi::Abi) -> Predefined {
     by_family(family, "ompi_mpi_packed", 0x4c00_010f, 0x207)
 }
 
+/// `MPI_COMM_SELF` in a family.
+pub fn comm_self(family: &abi::Abi) -> Predefined {
+    by_family(family, "ompi_mpi_comm_self", 0x4400_0001, 0x102)
+}
+
 fn by_family(family: &abi::Abi, symbol: &'static str, mpich: usize, standard: usize) -> Predefined {
     match *family {
         abi::MPICH => Predefined::Value(mpich),
@@ -136,6 +141,8 @@ pub struct Failure {
 pub struct Direct {
     /// The local questions.
     pub mpi: &'static Mpi,
+    /// `MPI_COMM_SELF`.
+    pub comm_self: Handle,
     /// `MPI_BYTE`.
     pub byte: Handle,
     /// `MPI_DOUBLE`.
@@ -171,6 +178,7 @@ impl Direct {
             Reduction::HANDLES.iter().map(|it| handle_in(library, it.0.handle(family)));
         Some(Self {
             mpi: &calls.mpi,
+            comm_self: handle_in(library, comm_self(family))?,
             byte: calls.mpi.byte,
             double: calls.double,
             packed: handle_in(library, packed(family))?,

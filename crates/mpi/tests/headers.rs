@@ -159,6 +159,7 @@ fn conditions(abi: &Abi) -> Vec<String> {
         ("MPI_DOUBLE", abi.double),
         ("MPI_SUM", abi.sum),
         ("MPI_ERRORS_RETURN", abi.errors_return),
+        ("MPI_COMM_SELF", direct::comm_self(abi)),
         ("MPI_PACKED", direct::packed(abi)),
     ];
     let reductions =

@@ -27,7 +27,7 @@ pub struct Caller {
     pub frame_pointer: usize,
 }
 
-/// Carries out the program's own calls. Those that MPI or a tool makes within them go straight on.
+/// Carries out the program's calls.
 pub trait Performer {
     /// Whether it has been asked for, so that a run without a recording is no mistake.
     fn is_wanted() -> bool;
@@ -37,6 +37,12 @@ pub trait Performer {
     /// # Safety
     /// As for [`Arguments::call`].
     unsafe fn perform<S: Shaped>(arguments: Arguments<S>, next: usize) -> c_int;
+
+    /// The same for a call within another, which is not recorded.
+    ///
+    /// # Safety
+    /// The same.
+    unsafe fn perform_nested(arguments: Arguments, next: usize) -> c_int;
 }
 
 /// Makes a call for the program, and records it. `next` keeps the symbol's next definition.
@@ -62,7 +68,7 @@ pub unsafe fn intercept<P: Performer, S: Shaped>(
     unsafe {
         let (outer, here) = (thread.inside.get(), caller.stack_pointer.max(1));
         if outer != 0 && (here < outer || !was_abandoned(outer, here)) {
-            return arguments.call(next);
+            return P::perform_nested(arguments.of_any_shape(), next);
         }
         let _inside = thread.enter(here);
         match thread.recorder.get().as_mut().zip(recording::active()) {

@@ -73,6 +73,14 @@ pub struct Datatype {
     pub element: Option<Element>,
 }
 
+/// How a type was made.
+struct Envelope {
+    combiner: c_int,
+    /// Whether with large counts.
+    is_large: bool,
+    is_made_of_types: bool,
+}
+
 /// Describes datatypes, and remembers the predefined ones, whose handles never change their meaning.
 #[derive(Clone)]
 pub struct Datatypes {
@@ -106,14 +114,13 @@ impl Datatypes {
         unsafe {
             direct.call(Function::TypeContiguous, [2, direct.byte.0, out(&mut pair.0)])?;
             (types.named, types.contiguous) =
-                (types.combiner(direct.byte)?.0, types.combiner(pair)?.0);
+                (types.envelope(direct.byte)?.combiner, types.envelope(pair)?.combiner);
             direct.call(Function::TypeFree, [out(&mut pair.0)])?;
         }
         Ok(types)
     }
 
-    /// How a type was made, and whether that was with large counts.
-    unsafe fn combiner(&self, handle: Handle) -> Result<(c_int, bool), Failure> {
+    unsafe fn envelope(&self, handle: Handle) -> Result<Envelope, Failure> {
         let (mut counts, mut combiner) = ([0_i64; 4], 0 as c_int);
         let [a, b, c, d] = counts.each_mut().map(out);
         let has_large = self.direct.has(Function::TypeGetEnvelopeLarge);
@@ -129,7 +136,8 @@ impl Datatypes {
                     .call(Function::TypeGetEnvelope, [handle.0, a, b, c, out(&mut combiner)]),
             }?;
         }
-        Ok((combiner, has_large && counts[2] > 0))
+        let is_made_of_types = counts[2 + usize::from(has_large)] > 0;
+        Ok(Envelope { combiner, is_large: has_large && counts[2] > 0, is_made_of_types })
     }
 
     /// # Safety
@@ -157,7 +165,7 @@ impl Datatypes {
         let (direct, mut lower_bytes, mut extent_bytes) = (self.direct, 0_isize, 0_isize);
         // SAFETY: The caller vouches for the handle, and MPI for the type that it is made from.
         unsafe {
-            let (combiner, is_large) = self.combiner(handle)?;
+            let Envelope { combiner, is_large, .. } = self.envelope(handle)?;
             direct.call(
                 Function::TypeGetExtent,
                 [handle.0, out(&mut lower_bytes), out(&mut extent_bytes)],
@@ -186,9 +194,9 @@ impl Datatypes {
                 let arguments =
                     [handle.0, 1, 0, 1, out(&mut count), out(&mut unused), out(&mut inner.0)];
                 direct.call(Function::TypeGetContents, arguments)?;
-                let described = self.get(inner)?;
-                datatype.is_dense = described.is_dense;
-                if !described.is_predefined {
+                datatype.is_dense = self.get(inner)?.is_dense;
+                // Fortran's types of a given precision have no name, yet must not be freed.
+                if self.envelope(inner)?.is_made_of_types {
                     direct.call(Function::TypeFree, [out(&mut inner.0)])?;
                 }
             }

@@ -2,6 +2,7 @@
 
 mod roll_call;
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
@@ -15,7 +16,7 @@ use rankle_mpi::{Arguments, Communicator, MpiError, Shaped, World, launcher, set
 use crate::data::Devices;
 use crate::job::tell;
 use crate::request::Entry;
-use crate::{Engine, Settings, discover, topology_file_setting, variables};
+use crate::{Engine, Settings, attribute, discover, topology_file_setting, variables};
 use roll_call::RollCall;
 
 /// The exit status for bad input.
@@ -30,6 +31,11 @@ struct Guest {
 }
 
 static GUEST: OnceLock<Guest> = OnceLock::new();
+
+thread_local! {
+    /// Whether the innermost call under way is one in which MPI calls the program back.
+    static RUNS_CALLBACKS: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Whether the user has asked for boosting.
 pub fn is_wanted() -> bool {
@@ -52,13 +58,43 @@ pub unsafe fn perform<S: Shaped>(arguments: Arguments<S>, next: usize) -> c_int 
             (Operation::Init, None) if !arguments.has(Role::SessionPointer) && is_wanted() => {
                 initialise(arguments.of_any_shape(), next)
             }
-            (Operation::Finalize, Some(guest)) if !arguments.has(Role::SessionPointer) => {
-                guest.finish();
-                arguments.call(next)
+            (Operation::Free | Operation::Finalize, Some(_)) => {
+                with_callbacks(true, || arguments.call(next))
             }
             _ => arguments.call(next),
         }
     }
+}
+
+/// The same for a call within another. One from the program's own callback may meet an ordinary
+/// call on other ranks, and has to go the same way. Those of MPI and of tools go straight on.
+///
+/// # Safety
+/// As for [`perform`].
+#[inline(never)]
+pub unsafe fn perform_nested(arguments: Arguments, next: usize) -> c_int {
+    // SAFETY: The caller vouches for the arguments.
+    unsafe {
+        match GUEST.get().is_some() && RUNS_CALLBACKS.get() {
+            true => with_callbacks(false, || perform(arguments, next)),
+            false => arguments.call(next),
+        }
+    }
+}
+
+fn with_callbacks(runs_callbacks: bool, call: impl FnOnce() -> c_int) -> c_int {
+    let outer = RUNS_CALLBACKS.replace(runs_callbacks);
+    let code = call();
+    RUNS_CALLBACKS.set(outer);
+    code
+}
+
+/// `MPI_Finalize` first deletes the attributes of `MPI_COMM_SELF`, and the oldest last. So this
+/// comes after the program's own callbacks, which may still communicate.
+unsafe extern "C" fn at_finalize(_: usize, _: c_int, _: usize, _: usize) -> c_int {
+    // SAFETY: The program's calls have ended.
+    GUEST.get().inspect(|guest| unsafe { guest.finish() });
+    0
 }
 
 #[cold]
@@ -133,6 +169,13 @@ fn start(roll_call: &RollCall) -> Option<Guest> {
     };
     let engine = Engine::start_with(world, found.topology, settings, devices)
         .unwrap_or_else(|error| failed(error));
+    // SAFETY: MPI is running, and the callback ignores the value.
+    let hooked = unsafe {
+        attribute::new_key(direct, at_finalize).and_then(|key| {
+            direct.call(Function::CommSetAttr, [direct.comm_self.0, key as usize, 0])
+        })
+    };
+    hooked.unwrap_or_else(|failure| failed(direct.explain(failure)));
     let entries = symbols().iter().map(|it| Entry::named(&it.function.name, it.shape.large_counts));
     let counts = (engine.job.settings.is_verbose && shape.rank == 0).then(Default::default);
     Some(Guest { engine, entries: entries.collect(), counts })

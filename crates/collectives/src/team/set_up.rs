@@ -82,7 +82,8 @@ impl Team {
             offer.slot >= 0 || hierarchy.node_of(member).len() == 1
         };
         let has_shared_memory = (0..).zip(&offers).all(is_served);
-        let positions = hierarchy.node_of(me);
+        job.take_back(None, slot.filter(|_| !has_shared_memory));
+        let (slot, positions) = (slot.filter(|_| has_shared_memory), hierarchy.node_of(me));
         let node = (has_shared_memory && positions.len() > 1).then(|| {
             let members = positions.clone().map(|it| hierarchy.member_at(it) as usize);
             let slots =

@@ -56,7 +56,7 @@ impl Team {
         Ok(true)
     }
 
-    /// Within one node the root decides for all, at no cost. So a large buffer that it would have
+    /// Within one node the root decides for all, at no cost. So a buffer that it would have
     /// to pack or fetch from a GPU stays the MPI's, and receivers may expect more than it sends.
     #[inline]
     unsafe fn bcast_as_announced(&mut self, root: u32, buffer: &Buffer) -> Outcome {
