@@ -92,7 +92,7 @@ fn uneven_blocks_keep_their_sizes() {
 }
 
 #[test]
-fn a_small_alltoall_takes_one_latency_in_place_of_six() {
+fn a_small_alltoall_takes_one_latency_in_place_of_four() {
     let action = RawAction::new(ActionKind::Collective);
     let action = RawAction { comm: RankBuilder::WORLD, bytes: 63 * 8, ..action };
     let run = TraceBuilder::new(63).each_rank(|_, r| r.call("MPI_Alltoall", ms(1), [action]));
@@ -104,7 +104,7 @@ fn a_small_alltoall_takes_one_latency_in_place_of_six() {
     let [flat_s, ours_s] = [false, true].map(|boosts| {
         answer(&run, &Question { machine: machine.clone(), boosts, ..boosted() }).predicted_s
     });
-    assert!(flat_s > 4e-4 && (1e-4..1.1e-4).contains(&ours_s), "{flat_s} {ours_s}");
+    assert!(flat_s == 4e-4 && (1e-4..1.1e-4).contains(&ours_s), "{flat_s} {ours_s}");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn as_recorded_the_own_cost_shrinks_and_the_waiting_stays() {
     let run = stored(&folders[0], &[("topology.toml", SITES)]);
     let with_sites = answer(&run, &boosted());
     // Of the second that the sums take, a quarter is left, and a little for the latency.
-    assert!((0.65..0.75).contains(&with_sites.gain_s), "{with_sites:#?}");
+    assert!((0.7..0.75).contains(&with_sites.gain_s), "{with_sites:#?}");
     let findings = analyse(&run, WindowChoice::Mpi, |_| {}).unwrap().findings;
     let finding = findings.iter().find(|it| it.id == "flat-collectives").unwrap();
     assert!((finding.gain_s.unwrap() - with_sites.gain_s).abs() < 1e-6, "{finding:#?}");

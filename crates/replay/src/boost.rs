@@ -52,7 +52,7 @@ pub(crate) struct Group {
     pub hierarchy: Hierarchy,
     /// With typical links, by which boost chooses.
     chooser: Model,
-    /// With the links as far as they are known.
+    /// With the links that the [`Chooser`] was given.
     pub prices: Model,
 }
 
@@ -66,15 +66,15 @@ pub(crate) struct Choice {
 pub(crate) struct Chooser<'a> {
     trace: &'a Trace,
     topology: Topology,
-    links: Option<Vec<Level>>,
+    links: Vec<Level>,
     groups: FxHashMap<u32, Option<Rc<Group>>>,
     /// By communicator, collective and the size's power of two.
     choices: FxHashMap<(u32, u8, u64), Option<Rc<Choice>>>,
 }
 
 impl<'a> Chooser<'a> {
-    /// Without `links`, the prices are typical ones too.
-    pub fn new(trace: &'a Trace, topology: Topology, links: Option<Vec<Level>>) -> Self {
+    /// `links` are as [`Topology::typical_links`] gives them.
+    pub fn new(trace: &'a Trace, topology: Topology, links: Vec<Level>) -> Self {
         Self { trace, topology, links, groups: Default::default(), choices: Default::default() }
     }
 
@@ -109,8 +109,7 @@ impl<'a> Chooser<'a> {
             let ranks = ranks.filter(|it| it.len() > 1 && remote.is_empty())?;
             let hierarchy = Hierarchy::of(topology, &ranks);
             let model = |links: &[Level]| Model::new(topology, &hierarchy, links, true);
-            let chooser = model(&topology.typical_links());
-            let prices = links.as_deref().map_or_else(|| chooser.clone(), model);
+            let (chooser, prices) = (model(&topology.typical_links()), model(links));
             Some(Rc::new(Group { hierarchy, chooser, prices }))
         };
         groups.entry(comm).or_insert_with(make).clone()
@@ -118,20 +117,26 @@ impl<'a> Chooser<'a> {
 }
 
 /// What boosting takes off a call's own cost.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Saving {
-    /// By the model, as a part of the flat algorithm's time.
-    pub share: f64,
     /// Whether the call's members are on several hosts.
     pub is_between_hosts: bool,
-    most_ns: f64,
+    /// The flat algorithm's time on typical links.
+    flat_ns: f64,
+    /// The part of that which is saved.
+    share: f64,
+    /// The same for any time beyond it.
+    further_share: f64,
 }
 
 impl Saving {
     /// The part of a call's own cost that goes.
     #[inline]
     pub fn share_of(self, own_ns: f64) -> f64 {
-        self.share.min(self.most_ns / own_ns.max(1.0))
+        let most = if self.is_between_hosts { f64::INFINITY } else { MAX_NODE_SLOWNESS };
+        let own_ns = own_ns.max(self.flat_ns);
+        let further_ns = own_ns.min(most * self.flat_ns) - self.flat_ns;
+        (self.share * self.flat_ns + self.further_share * further_ns) / own_ns
     }
 }
 
@@ -143,7 +148,9 @@ impl<'a> Savings<'a> {
     pub fn of(trace: &'a Trace) -> Option<Self> {
         (!trace.is_boosted()).then(|| {
             let topology = recorded_topology(trace).unwrap_or_else(|_| topology_of_hosts(trace));
-            Self(Chooser::new(trace, topology, None))
+            let instant = |link| Level { latency_ns: 0.0, overhead_ns: 0.0, ..link };
+            let links = topology.typical_links().into_iter().map(instant).collect();
+            Self(Chooser::new(trace, topology, links))
         })
     }
 
@@ -161,10 +168,16 @@ impl<'a> Savings<'a> {
         let members = self.0.trace.communicators().get(comm as usize)?.groups[0].len();
         let total_bytes = total_bytes(collective, block_bytes, members as u32);
         let Choice { group, method } = &*self.0.choose(comm, collective, total_bytes)?;
-        let flat_ns = group.prices.native_ns(collective, total_bytes);
-        let saved_ns = flat_ns - group.prices.time_ns(collective, total_bytes, method);
+        let flat_and_share = |model: &Model| {
+            let flat_ns = model.native_ns(collective, total_bytes);
+            (flat_ns, (1.0 - model.time_ns(collective, total_bytes, method) / flat_ns).max(0.0))
+        };
+        let (flat_ns, share) = flat_and_share(&group.chooser);
+        let (wire_ns, wire_share) = flat_and_share(&group.prices);
         let is_between_hosts = !group.hierarchy.is_one_node();
-        let most_ns = if is_between_hosts { f64::INFINITY } else { MAX_NODE_SLOWNESS * saved_ns };
-        (saved_ns > 0.0).then(|| Saving { share: saved_ns / flat_ns, is_between_hosts, most_ns })
+        // A large call that takes longer than is typical has narrower links, and not longer ones.
+        let is_large = is_between_hosts && wire_ns > flat_ns / 2.0;
+        let further_share = if is_large { wire_share } else { share };
+        Some(Saving { is_between_hosts, flat_ns, share, further_share })
     }
 }

@@ -46,7 +46,7 @@ pub fn on_machine(
         network: Network::new(machine, placement),
         chooser: boosts.then(|| {
             let (topology, links) = Topology::of_machine(machine, placement);
-            Chooser::new(subject.trace, topology, Some(links))
+            Chooser::new(subject.trace, topology, links)
         }),
         setup_share: if machine.is_ideal() { 0.0 } else { 1.0 },
         needs_attention: machine.levels.iter().any(|it| it.progress != Progress::Background),
