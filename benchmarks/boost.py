@@ -91,24 +91,46 @@ def measure_two_sites(bench: Bench) -> list[Row]:
             job = [*words, *small]
             times = times_us(bench, {"plain": job, "boosted": [*boost, *job]})
             for case, plain in times["plain"].items():
-                name, ours = f"{case[0]}, {case[1]} B, two sites, {placement}", times["boosted"][case]
-                rows.append(Row(name, "µs", ours, plain, ratio_at_most=NO_SLOWER, peer_name="Open MPI"))
+                name, ours = (
+                    f"{case[0]}, {case[1]} B, two sites, {placement}",
+                    times["boosted"][case],
+                )
+                rows.append(
+                    Row(name, "µs", ours, plain, ratio_at_most=NO_SLOWER, peer_name="Open MPI")
+                )
     return rows
 
 
 def measure_programs(bench: Bench) -> list[Row]:
     shutil.copy(SOURCES / "hpccinf.txt", bench.folder)
-    stopwatch = ["bash", "-c", 'a=$EPOCHREALTIME; "$@" && echo "began $a ended $EPOCHREALTIME"', "-"]
+    stopwatch = [
+        "bash",
+        "-c",
+        'a=$EPOCHREALTIME; "$@" && echo "began $a ended $EPOCHREALTIME"',
+        "-",
+    ]
     rows = []
     programs: dict[str, Words] = {"LAMMPS": lammps(bench, 2500), "hpcc": ["hpcc"]}
     for name, program in programs.items():
         jobs = both_ways(bench, ["mpirun.openmpi", "-n", str(RANKS), *program])
         outputs = take_turns(bench, {way: [*stopwatch, *job] for way, job in jobs.items()})
         boosted, plain = (
-            [Job(it, 0).number_after("ended ") - Job(it, 0).number_after("began ") for it in outputs[way]]
+            [
+                Job(it, 0).number_after("ended ") - Job(it, 0).number_after("began ")
+                for it in outputs[way]
+            ]
             for way in ["boosted", "plain"]
         )
-        rows.append(Row(f"{name}, whole job", "s", boosted, plain, ratio_at_most=NO_SLOWER, peer_name="plain"))
+        rows.append(
+            Row(
+                f"{name}, whole job",
+                "s",
+                boosted,
+                plain,
+                ratio_at_most=NO_SLOWER,
+                peer_name="plain",
+            )
+        )
     if (bench.folder / "hpccoutf.txt").read_text().count("Success=1") != 2 * bench.repeats:
         raise RuntimeError("hpcc failed its own checks")
     return rows
