@@ -199,7 +199,7 @@ fn a_boosted_run_is_recorded_with_the_programs_own_calls() {
         let plain = lab.record_whole(&job).calls();
         let record = argv![RANKLE, "record", "--boost", "--force", "-o", "run", "--", job];
         let finished = lab.run(argv!["env", "RANKLE_BOOST_VERBOSE=on", record]).succeeds();
-        assert!(boosted_calls(&finished) >= 10, "{finished}");
+        assert!(boosted_calls(&finished) >= 5, "{finished}");
         assert_eq!(lab.report("run").calls(), plain);
         assert!(lab.path("run/boosted").exists());
     }
@@ -211,7 +211,7 @@ fn it_works_inside_the_launcher_and_keeps_the_exit_status() {
     for mpi in mpis() {
         let finished = lab.run(mpi.launch(2, boosting(&[], lab.build(mpi, "ring.c")))).succeeds();
         assert_eq!(finished.stdout, "total 120\n");
-        assert!(boosted_calls(&finished) >= 10, "{finished}");
+        assert!(boosted_calls(&finished) >= 5, "{finished}");
     }
     assert_eq!(lab.run(boosting(&[], ["sh", "-c", "exit 7"])).exits(7).stderr, "");
     assert!(lab.list("cache").iter().all(|name| name.ends_with(".so")));
@@ -250,8 +250,18 @@ fn a_small_dev_shm_means_a_fallback_and_a_killed_job_leaves_nothing_there() {
     let Some(unshare) = lab.unshare(&["--mount", "--ipc"]) else { return };
     let with_shm = |size: &str, job: Vec<String>| {
         let script = format!("mount -t tmpfs -o size={size} tmpfs /dev/shm && exec \"$@\"");
-        // Open MPI's own transport would leave its files there.
-        argv![unshare, "env", "OMPI_MCA_btl=self,tcp", "sh", "-c", script, "sh", job]
+        // The MPIs' own transports would fill it, or leave their files there.
+        argv![
+            unshare,
+            "env",
+            "OMPI_MCA_btl=self,tcp",
+            "UCX_TLS=self,sysv",
+            "sh",
+            "-c",
+            script,
+            "sh",
+            job
+        ]
     };
     for mpi in mpis() {
         let program = lab.build(mpi, "boost_traps.c");

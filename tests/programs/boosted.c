@@ -193,6 +193,10 @@ static void reduce(int which, int root, bool in_place) {
 
     Twins in = twins((size_t)(total * extent)), out = twins((size_t)(total * extent));
     in_place &= which != 0 || rank == root;
+#ifdef MPICH
+    /* MPICH 4.0 crashes in this call, and boost may leave it to the MPI. */
+    in_place &= which != 0 || root == 0 || total * extent <= 2048;
+#endif
     Twins given = in_place ? out : in;
     kinds[kind].fill(given.ours, total);
     memcpy(given.theirs, given.ours, given.bytes);
@@ -239,7 +243,6 @@ int main(int argc, char **argv) {
         int which = all_draw(15), root = all_draw(size);
         bool in_place = all_draw(3) == 0;
         snprintf(described, 100, "case %d: call %d among %d, root %d, in place %d", number, which, size, root, in_place);
-        if (getenv("BOOSTED_TELLS") && rank == 0) puts(described);
         if (which < 8) move_data(which, root, in_place);
         else if (which < 14) reduce(which % 4, root, in_place);
         else MPI_Barrier(comm);

@@ -121,6 +121,8 @@ impl Topology {
                 bytes_per_s,
                 overhead_ns: overhead_us * 1e3,
                 rendezvous_bytes: rendezvous_kib << 10,
+                // Within a node, a large message takes system calls to reach the other process.
+                handshake_ns: if level > node { 3e3 } else { 0.0 },
                 links,
                 progress: Progress::Receiver,
                 ..Level::ideal(self.names.get(level).map_or("core", String::as_str))

@@ -50,6 +50,7 @@ impl Record {
         let boosting =
             self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));
         let boosting = boosting.transpose()?.flatten();
+        let kept = topology.as_ref().filter(|_| job.speaks()).map(std::fs::read).transpose()?;
         let folder = match set_up(&mut job, self.output.as_deref(), self.force) {
             Err(_) if !job.speaks() => {
                 // The launcher ends all ranks once one exits, maybe before the first has said why.
@@ -62,6 +63,10 @@ impl Record {
             return Ok(Boosting::run(boosting, &job, &program));
         };
         let is_boosted = boosting.is_some();
+        // The file may be that of the run which `--force` has just removed.
+        if topology.is_some_and(|path| !path.exists()) {
+            keep_for_predictions(&folder, kept.as_deref(), false);
+        }
         let ended = job.run();
         drop(boosting);
         let status = match ended {
@@ -73,7 +78,7 @@ impl Record {
             }
         };
         if folder.has_recordings() {
-            keep_for_predictions(&folder, topology.as_deref(), is_boosted);
+            keep_for_predictions(&folder, kept.as_deref(), is_boosted);
         }
         // Whatever happens to the report, the status is the job's.
         let _ = std::panic::catch_unwind(|| match verdict(&job, &folder, status) {
@@ -84,8 +89,8 @@ impl Record {
     }
 }
 
-fn keep_for_predictions(folder: &RunFolder, topology: Option<&Path>, is_boosted: bool) {
-    let copy = |path| std::fs::write(folder.topology_path(), std::fs::read(path)?);
+fn keep_for_predictions(folder: &RunFolder, topology: Option<&[u8]>, is_boosted: bool) {
+    let copy = |text| std::fs::write(folder.topology_path(), text);
     let marked = if is_boosted { std::fs::write(folder.boosted_path(), "") } else { Ok(()) };
     if let Err(error) = marked.and(topology.map_or(Ok(()), copy)) {
         messages::warning(&format!("cannot keep in the run what `predict --boost` needs: {error}"));

@@ -95,16 +95,15 @@ impl Node {
         read: impl FnOnce(u64, *const u8),
     ) -> u64 {
         let (turns, turn) = (&self.turns, self.turns.next());
+        let size_bytes = if data.size_bytes <= INLINE_BYTES { data.size_bytes } else { 0 };
         let number = if turns.me == root {
-            let room = turns.room(turn, 0);
-            if data.size_bytes <= INLINE_BYTES {
-                // SAFETY: The caller vouches for the data, and it fits.
-                unsafe { Part { address: room, ..data }.fill_from(data.address) };
-            }
+            let room = Part { address: turns.room(turn, size_bytes), size_bytes };
+            // SAFETY: The caller vouches for the data, and it fits.
+            unsafe { room.fill_from(data.address) };
             turns.post_with_note(turn, number);
             number
         } else {
-            let (address, number) = (turns.follow(root, turn, 0), turns.note(root, turn));
+            let (address, number) = (turns.follow(root, turn, size_bytes), turns.note(root, turn));
             read(number, address);
             number
         };

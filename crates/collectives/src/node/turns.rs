@@ -20,8 +20,9 @@ use super::caches::{LINE_BYTES, prefetch};
 
 /// The most that is posted in one turn. It stays in a core's own cache.
 pub const CHUNK_BYTES: usize = 32 << 10;
-/// So much travels in the cache line that announces it.
-pub const INLINE_BYTES: usize = 48;
+/// So much travels in the notice itself, and the first 48 bytes in its first cache line.
+pub const INLINE_BYTES: usize = 4 * LINE_BYTES - HEAD_BYTES;
+const HEAD_BYTES: usize = 16;
 const CHUNKS: u64 = 16;
 const NOTICES: u64 = 64;
 /// A reader that lags behind its writer asks for the notice so many turns ahead.
@@ -71,6 +72,7 @@ pub struct Turns {
     turn: Cell<u64>,
     /// All members are known to have finished it.
     finished_by_all: Cell<u64>,
+    last_room_bytes: Cell<usize>,
     has_own_core: Cell<bool>,
     direct: &'static Direct,
     world: Handle,
@@ -90,8 +92,16 @@ impl Turns {
         world: Handle,
     ) -> Self {
         let (turn, finished_by_all) = (turn.into(), turn.into());
-        let turns =
-            Self { slots, me, turn, finished_by_all, has_own_core: true.into(), direct, world };
+        let turns = Self {
+            slots,
+            me,
+            turn,
+            finished_by_all,
+            last_room_bytes: 0.into(),
+            has_own_core: true.into(),
+            direct,
+            world,
+        };
         turns.finish();
         turns
     }
@@ -136,9 +146,20 @@ impl Turns {
         unsafe { (&(*slot).notices[index].turn, &(*slot).notices[index].note) }
     }
 
+    /// Asks for the lines of a later notice, taking its data to be as long as this one's.
+    #[inline]
+    fn prefetch_notice(&self, member: usize, turn: u64, size_bytes: usize) {
+        let notice = self.place(member, turn, 0).wrapping_sub(HEAD_BYTES);
+        let used_bytes = HEAD_BYTES + if size_bytes <= INLINE_BYTES { size_bytes } else { 0 };
+        for line in 0..used_bytes.div_ceil(LINE_BYTES) {
+            prefetch(notice.wrapping_add(line * LINE_BYTES), member == self.me);
+        }
+    }
+
     /// Room for this member's chunk, to be filled before [`Self::post`].
     #[inline]
     pub fn room(&self, turn: u64, size_bytes: usize) -> *mut u8 {
+        self.last_room_bytes.set(size_bytes);
         let ring = if size_bytes <= INLINE_BYTES { NOTICES } else { CHUNKS };
         if self.finished_by_all.get() + ring < turn {
             // Room for many turns, or each would cost a look at the others' cache lines.
@@ -150,7 +171,7 @@ impl Turns {
     #[inline]
     pub fn post(&self, turn: u64) {
         self.notice(self.me, turn).0.store(turn, Release);
-        prefetch(self.place(self.me, turn + 1, 0), true);
+        self.prefetch_notice(self.me, turn + 1, self.last_room_bytes.get());
     }
 
     /// The same with a number for [`Self::note`].
@@ -173,11 +194,7 @@ impl Turns {
     /// The same from a member that may be far ahead.
     #[inline]
     pub fn follow(&self, member: usize, turn: u64, size_bytes: usize) -> *const u8 {
-        prefetch(self.place(member, turn + READ_AHEAD, 0), false);
-        if size_bytes > INLINE_BYTES {
-            let chunk = self.place(member, turn + 2, size_bytes);
-            (0..2).for_each(|line| prefetch(chunk.wrapping_add(line * LINE_BYTES), false));
-        }
+        self.prefetch_notice(member, turn + READ_AHEAD, size_bytes);
         self.take(member, turn, size_bytes)
     }
 

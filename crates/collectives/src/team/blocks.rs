@@ -123,6 +123,12 @@ impl Team {
         }
     }
 
+    /// Where only the root knows the sizes, telling the others must pay even if they are small.
+    #[inline]
+    pub(super) fn method_to_tell_sizes(&mut self, collective: Collective) -> Option<Rc<Method>> {
+        self.choose(collective, 8 * self.hierarchy.size() as usize)
+    }
+
     /// The sizes of a call's blocks and its method, unless it is the MPI's.
     #[inline(always)]
     unsafe fn agree(
@@ -136,13 +142,12 @@ impl Team {
         let sizes = match collective {
             Collective::Allgatherv => known()?,
             Collective::Gatherv | Collective::Scatterv => {
-                // Only the root knows them. Telling the others must pay even if they are small.
                 let Sizes::Uneven(mut offsets) = known().unwrap_or_else(|| self.uneven(|_| 0))
                 else {
                     return None;
                 };
                 let told = Part { address: out(&mut offsets[..]) as _, size_bytes: 8 * (size + 1) };
-                let method = self.choose(collective, 8 * size)?;
+                let method = self.method_to_tell_sizes(collective)?;
                 // SAFETY: That is the array's size.
                 unsafe { self.bcast_bytes(root?, &method, told) };
                 Sizes::Uneven(offsets)

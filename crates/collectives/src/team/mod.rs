@@ -67,6 +67,7 @@ impl Team {
         // SAFETY: The caller vouches for the arguments.
         unsafe {
             match reader.entry.collective {
+                it @ (Gatherv | Scatterv) if self.method_to_tell_sizes(it).is_none() => Ok(false),
                 Barrier => self.barrier(),
                 Bcast => self.bcast(reader),
                 Reduce => self.reduce(Some(or_native!(reader.root())), reader),

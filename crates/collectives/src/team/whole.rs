@@ -66,7 +66,7 @@ impl Team {
         let is_taken = is_root && is_plain && self.choose(Collective::Bcast, room_bytes).is_some();
         let own = Part {
             address: buffer.address as _,
-            size_bytes: if is_taken { room_bytes } else { 0 },
+            size_bytes: if is_plain { room_bytes } else { 0 },
         };
         let (node, mut inline) = (or_native!(self.node.as_ref()), [0_u8; INLINE_BYTES]);
         let first = if is_plain { own.address } else { inline.as_mut_ptr() };
