@@ -8,7 +8,9 @@ use super::{NoPrediction, Question, no_prediction};
 /// What the prediction rests on, or else why there is none.
 pub(super) fn notes(trace: &Trace, question: &Question) -> Result<Vec<String>, NoPrediction> {
     if trace.is_boosted() {
-        return Ok(vec!["The run was boosted already, so no part of any gain comes from --boost.".into()]);
+        return Ok(vec![
+            "The run was boosted already, so no part of any gain comes from --boost.".into(),
+        ]);
     }
     if trace.lacks().collective_sizes {
         return Err(no_prediction(
