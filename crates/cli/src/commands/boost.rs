@@ -92,7 +92,7 @@ impl Boosting {
                 return unboosted(format!("{error}. Change {}.", error.setting));
             }
             // The other ranks would wait for this one.
-            Err(error) => return Err(problem(&error, &format!("change {}", error.setting))),
+            Err(error) => return Err(problem(&error, format!("change {}", error.setting))),
         };
         // Inside a launcher, this command itself brings the agent to each rank.
         let roll_call = if is_around && !settings::is_turned_off(variables::ROLL_CALL) {
