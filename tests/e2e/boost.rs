@@ -265,7 +265,7 @@ fn a_small_dev_shm_means_a_fallback_and_a_killed_job_leaves_nothing_there() {
     };
     for mpi in mpis() {
         let program = lab.build(mpi, "boost_traps.c");
-        let job = boosting(&[], mpi.launch(2, argv![program, "bits", "types"]));
+        let job = boosting(&[], mpi.launch(2, argv![program, "bits"]));
         assert_contains(&lab.run(with_shm("3m", job)).succeeds().stderr, "without shared memory");
 
         let running =

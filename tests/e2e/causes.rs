@@ -97,9 +97,10 @@ fn totals_agree_with_the_whole_report() {
     let whole = lab.record_whole(mpi.launch(2, argv![lab.planted(mpi), "serial", 5]));
     let totals = lab.run(argv![RANKLE, "report", "run", "--totals", "--json"]).succeeds().stdout;
     let totals = crate::support::Report::parse(&totals);
-    for key in ["mpi", "messages", "load", "efficiency"] {
+    for key in ["mpi", "messages", "load", "efficiency.load_balance", "efficiency.communication"] {
         assert_eq!(totals.get(key), whole.get(key), "{key}");
     }
     totals.assert("waits.late_sender_s", json!(null));
+    totals.assert("efficiency.transfer", json!(null));
     whole.assert("iterations.count", json!(5));
 }

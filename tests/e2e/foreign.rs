@@ -97,12 +97,20 @@ fn every_kind_of_call_and_a_crash_come_back() {
             let path = format!("{name}.out/{file}");
             lab.run([RANKLE, "export", "run", "--to", format, "-o", &path]).succeeds();
             let again = lab.report(&path);
-            let waits = matches!(format, "otf2" | "perfetto").then_some("waits.collective_s");
-            for key in ["complete", "efficiency", "mpi.total.count", "messages.count"]
-                .into_iter()
-                .chain(waits)
+            let factors = ["efficiency.load_balance", "efficiency.communication"];
+            for key in ["complete", "mpi.total.count", "messages.count"].into_iter().chain(factors)
             {
                 assert_eq!(again.get(key), report.get(key), "{key} of {path}");
+            }
+            // The other two formats have no requests, which waits and the replay need.
+            if matches!(format, "otf2" | "perfetto") {
+                let waits = [&again, &report].map(|it| it.get("waits.collective_s"));
+                assert_eq!(waits[0], waits[1], "waits of {path}");
+                let [theirs, ours] =
+                    [&again, &report].map(|it| it.get("efficiency.transfer").as_f64());
+                let is_close =
+                    theirs.zip(ours).map_or(theirs == ours, |(a, b)| (a - b).abs() < 0.005);
+                assert!(is_close, "transfer of {path}: {theirs:?} against {ours:?}");
             }
         }
     }

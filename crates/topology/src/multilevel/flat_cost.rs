@@ -25,8 +25,8 @@ pub(super) struct FlatCost {
     ring: Vec<u32>,
 }
 
-/// A message's time but for its bytes. Ours stay below the size that needs a handshake.
-fn start_ns(link: &Level, size_bytes: f64) -> f64 {
+/// A message's time but for its bytes.
+pub(super) fn start_ns(link: &Level, size_bytes: f64) -> f64 {
     let has_handshake = size_bytes >= link.rendezvous_bytes as f64;
     link.message_ns(0) + if has_handshake { 2.0 * link.latency_ns + link.handshake_ns } else { 0.0 }
 }

@@ -3,7 +3,7 @@
 //! A message costs a latency, an overhead at each end, and its size over the link's rate. A pipeline
 //! costs its first segment's way, and for each further segment the time of its busiest link.
 
-use super::flat_cost::FlatCost;
+use super::flat_cost::{FlatCost, start_ns};
 use super::{Algorithm, Hierarchy, Inside, Method, Shape, Top};
 use crate::schedule::Collective::{self, *};
 use crate::{Level, Topology};
@@ -302,7 +302,10 @@ impl Model {
                 let sorting_ns = 2.0
                     * (held_bytes as f64 / COPY_BYTES_PER_NS
                         + f64::from(self.size * 4) * f64::from(self.top_group_size));
-                2.0 * blocks_ns(held_bytes as f64) + direct(held_bytes).first_ns + sorting_ns
+                // These messages alone are not cut into segments.
+                let handshake_ns = start_ns(link, held_bytes as f64 / groups) - link.message_ns(0);
+                let exchange_ns = handshake_ns + direct(held_bytes).first_ns;
+                2.0 * blocks_ns(held_bytes as f64) + exchange_ns + sorting_ns
             }
             (Allgather | Allgatherv | ReduceScatter, Top::Direct) => {
                 blocks_ns(whole / groups) + tree.then(direct(segment_bytes)).time_ns(segments)
