@@ -51,6 +51,12 @@ static double expected(int kind, int at) {
     }
 }
 
+/* Always where malloc puts a large block: the speed of a copy varies threefold with its place in a page. */
+enum { PAGE_BYTES = 4096, OFFSET = 2 };
+static double *allocate(void) {
+    return (double *)aligned_alloc(PAGE_BYTES, (count * sizeof(double) / PAGE_BYTES + 2) * PAGE_BYTES) + OFFSET;
+}
+
 static double seconds_of(int kind, int repeats) {
     MPI_Barrier(MPI_COMM_WORLD);
     double start_s = MPI_Wtime();
@@ -64,8 +70,8 @@ static void measure(int kind, long size_bytes, const char *length) {
     block = count < size ? 1 : count / size;
     if (kind >= GATHER) count = block * size;
     for (int member = 0; member < size; member++) counts[member] = block, places[member] = member * block;
-    in = malloc(count * sizeof *in);
-    out = calloc(count, sizeof *out);
+    in = allocate();
+    out = allocate();
     for (int at = 0; at < count; at++) in[at] = rank + at;
     call(kind);
     call(kind);
@@ -84,8 +90,8 @@ static void measure(int kind, long size_bytes, const char *length) {
             MPI_Abort(MPI_COMM_WORLD, 1);
         }
     if (rank == 0) printf("%s %ld mean_us=%.4f\n", NAMES[kind], size_bytes, elapsed_s / repeats * 1e6);
-    free(in);
-    free(out);
+    free(in - OFFSET);
+    free(out - OFFSET);
 }
 
 int main(int argc, char **argv) {
