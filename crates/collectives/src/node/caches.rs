@@ -9,8 +9,10 @@ use super::Part;
 pub const LINE_BYTES: usize = 64;
 /// A shorter copy is not worth timing.
 const LEAST_TIMED_BYTES: usize = 4 << 10;
-/// Once in so many copies the slower way is tried, since ranks may have moved.
-const COPIES_PER_TRIAL: u32 = 64;
+/// Both ways are tried anew after so many copies, since ranks may have moved.
+const COPIES_PER_PERIOD: u32 = 2048;
+/// A way shows its speed only once it has been round the ring of chunks.
+const COPIES_PER_TRIAL: u32 = 40;
 /// Its reader pays more too, so going past the caches has to win by this much.
 const LEAST_GAIN: f32 = 1.25;
 
@@ -42,8 +44,11 @@ impl Copier {
     unsafe fn copy_timed(&self, source: Part, target: *mut u8) {
         let [through, past] = self.ns_per_byte.each_ref().map(Cell::get);
         let number = self.copies.replace(self.copies.get().wrapping_add(1));
-        let streams =
-            (past * LEAST_GAIN < through) != (number % COPIES_PER_TRIAL == COPIES_PER_TRIAL - 1);
+        let streams = match number % COPIES_PER_PERIOD / COPIES_PER_TRIAL {
+            0 => false,
+            1 => true,
+            _ => past * LEAST_GAIN < through,
+        };
         let began = Instant::now();
         // SAFETY: The caller vouches for both.
         unsafe {
