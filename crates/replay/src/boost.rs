@@ -176,7 +176,7 @@ impl<'a> Savings<'a> {
         let (wire_ns, wire_share) = flat_and_share(&group.prices);
         let is_between_hosts = !group.hierarchy.is_one_node();
         // A large call that takes longer than is typical has narrower links, and not longer ones.
-        let is_large = is_between_hosts && wire_ns > flat_ns / 2.0;
+        let is_large = is_between_hosts && wire_ns > group.chooser.native_ns(collective, 0);
         let further_share = if is_large { wire_share } else { share };
         Some(Saving { is_between_hosts, flat_ns, share, further_share })
     }
