@@ -22,6 +22,7 @@ mod folders;
 mod foreign;
 mod graphlets;
 mod guest;
+mod halo;
 mod hosts;
 mod languages;
 mod launchers;

@@ -1,28 +1,35 @@
 // A stand-in for libcuda.so.1 with one card, stricter than the real one where that finds faults:
 // - the host cannot touch device memory, and a kernel only that of its own context;
 // - an allocation starts as junk, and the page after it is out of bounds unless it is packed;
-// - queued work runs only when its stream or context is waited for.
+// - queued work runs only when it is waited for, and for an event no further than that.
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <list>
 #include <map>
 #include <mutex>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "cuda_emulation.h"
 #include "threads.h"
 
 struct CUstream_st {
     CUcontext context;
-    std::vector<std::function<void()>> queue;
+    std::deque<std::function<void()>> queue;
+    size_t done_count = 0;
+};
+
+struct CUevent_st {
+    CUstream stream;
+    size_t work_count;  // What the stream had been given when the event was recorded.
 };
 
 static unsigned long long context_count;
@@ -120,16 +127,16 @@ int release(CUdeviceptr address, bool pinned) {
     return OK;
 }
 
-void drain(CUstream stream) {
-    if (stream->queue.empty()) return;
+void drain(CUstream stream, size_t work_count = SIZE_MAX) {
+    auto is_due = [&] { return !stream->queue.empty() && stream->done_count < work_count; };
+    if (!is_due()) return;
     auto protect = [&](int access) {
         for (auto &[address, a] : allocations)
             if (is_hidden(a) && (!a.context || a.context == stream->context))
                 mprotect(a.pages, a.page_bytes, access);
     };
     protect(PROT_READ | PROT_WRITE);
-    for (auto &work : stream->queue) work();
-    stream->queue.clear();
+    for (; is_due(); stream->queue.pop_front(), stream->done_count++) stream->queue.front()();
     protect(PROT_NONE);
 }
 
@@ -169,6 +176,12 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     STARTED;
     *device = 0;
     return ordinal == 0 ? OK : INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+    STARTED;
+    *count = 1;
+    return OK;
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice) {
@@ -281,6 +294,34 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
     IN_CONTEXT;
     drain(or_default(stream));
+    return OK;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned) {
+    IN_CONTEXT;
+    *event = new CUevent_st{};
+    return OK;
+}
+
+CUresult cuEventDestroy_v2(CUevent event) {
+    IN_CONTEXT;
+    delete event;
+    return OK;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+    IN_CONTEXT;
+    stream = or_default(stream);
+    if (stream->context != current()) return INVALID_HANDLE;
+    *event = {stream, stream->done_count + stream->queue.size()};
+    return OK;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+    IN_CONTEXT;
+    // A stream that has been destroyed has done its work.
+    for (auto &stream : current()->streams)
+        if (&stream == event->stream) drain(&stream, event->work_count);
     return OK;
 }
 

@@ -48,6 +48,20 @@ impl Device {
         Self::primary(Driver::start()?, ordinal as c_int)
     }
 
+    /// How many cards this process sees. Loads and starts the driver.
+    pub fn count() -> Result<u32> {
+        let (driver, mut count) = (Driver::start()?, 0);
+        // SAFETY: It writes one integer.
+        unsafe { call!(driver, cuDeviceGetCount(&mut count)) }?;
+        Ok(count as u32)
+    }
+
+    /// Makes this the thread's current context, where a GPU-aware MPI looks for one.
+    pub fn make_current(&self) -> Result<()> {
+        // SAFETY: The handle came from the driver.
+        unsafe { call!(self.0.driver, cuCtxSetCurrent(self.0.handle)) }
+    }
+
     /// The context that owns this memory, or `None` for host memory, pinned or not.
     ///
     /// Managed memory counts as the device's. CUDA is neither loaded nor initialised. If the

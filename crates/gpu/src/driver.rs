@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use crate::binding::{self, functions};
 use crate::{Error, Result};
 
-/// A context, stream, module or function: a pointer that only the driver follows.
+/// A context, stream, event, module or function: a pointer that only the driver follows.
 pub(crate) type Handle = usize;
 
 functions!(Driver {
@@ -14,12 +14,14 @@ functions!(Driver {
     cuDriverGetVersion(*mut c_int);
     cuGetErrorString(c_int, *mut *const c_char);
     cuDeviceGet(*mut c_int, c_int);
+    cuDeviceGetCount(*mut c_int);
     cuDeviceGetName(*mut c_char, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuDevicePrimaryCtxRelease_v2(c_int);
     cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
     cuCtxGetCurrent(*mut Handle);
+    cuCtxSetCurrent(Handle);
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);
     cuCtxGetDevice(*mut c_int);
@@ -27,10 +29,15 @@ functions!(Driver {
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventDestroy_v2(Handle);
+    cuEventRecord(Handle, Handle);
+    cuEventSynchronize(Handle);
     cuPointerGetAttributes(c_uint, *mut c_int, *mut *mut c_void, u64);
     cuMemGetAddressRange_v2(*mut u64, *mut usize, u64);
     cuMemGetInfo_v2(*mut usize, *mut usize);
     cuMemAlloc_v2(*mut u64, usize);
+    cuMemAllocManaged(*mut u64, usize, c_uint);
     cuMemFree_v2(u64);
     cuMemAllocHost_v2(*mut *mut c_void, usize);
     cuMemFreeHost(*mut c_void);
@@ -80,7 +87,9 @@ constants! {
     CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE = 17,
     CU_MEMORYTYPE_DEVICE = 2,
+    CU_MEM_ATTACH_GLOBAL = 1,
     CU_STREAM_NON_BLOCKING = 1,
+    CU_EVENT_DISABLE_TIMING = 2,
     CU_LAUNCH_PARAM_END_AS_INT = 0,
     CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT = 1,
     CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT = 2,

@@ -1,9 +1,9 @@
 //! CUDA, loaded at run time: whose pointer this is, buffers, copies and kernels.
 //!
 //! - Nothing is needed to build, and a missing library or function is an [`Error`].
-//! - Only [`Device::open`] loads or initialises the driver. [`Device::owning`] uses the one that
-//!   the program has loaded, if any.
-//! - Every call leaves the thread's current context as it found it.
+//! - Only [`Device::open`] and [`Device::count`] load or initialise the driver. [`Device::owning`]
+//!   uses the one that the program has loaded, if any.
+//! - Every call but [`Device::make_current`] leaves the thread's current context as it found it.
 //!
 //! The few functions that we need are bound here and not through cudarc, which panics on a missing
 //! library or symbol, loads the driver on first use, and cannot be told where NVRTC is.
@@ -17,6 +17,7 @@ mod kernels;
 mod memory;
 mod nvrtc;
 mod search;
+mod streams;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -25,3 +26,4 @@ pub use error::{Error, Result};
 pub use kernels::{Grid, Module};
 pub use memory::{Buffer, Pinned};
 pub use nvrtc::{Compiled, Compiler};
+pub use streams::{Event, Stream};

@@ -54,10 +54,29 @@ impl Device {
 
     /// A buffer with undefined contents.
     pub fn allocate(&self, size_bytes: u64) -> Result<Buffer> {
-        let mut address = 0;
         // SAFETY: It writes one address.
-        self.take_memory(Some(size_bytes), |driver| unsafe {
-            call!(driver, cuMemAlloc_v2(&mut address, size_bytes.max(1) as usize))
+        self.buffer(size_bytes, |driver, address, size_bytes| unsafe {
+            call!(driver, cuMemAlloc_v2(address, size_bytes))
+        })
+    }
+
+    /// A buffer with undefined contents, whose pages move to whichever side touches them.
+    pub fn allocate_managed(&self, size_bytes: u64) -> Result<Buffer> {
+        let flags = driver::CU_MEM_ATTACH_GLOBAL as u32;
+        // SAFETY: It writes one address.
+        self.buffer(size_bytes, |driver, address, size_bytes| unsafe {
+            call!(driver, cuMemAllocManaged(address, size_bytes, flags))
+        })
+    }
+
+    fn buffer(
+        &self,
+        size_bytes: u64,
+        allocate: impl FnOnce(&Driver, &mut u64, usize) -> Result<()>,
+    ) -> Result<Buffer> {
+        let mut address = 0;
+        self.take_memory(Some(size_bytes), |driver| {
+            allocate(driver, &mut address, size_bytes.max(1) as usize)
         })?;
         self.0.allocated_bytes.fetch_add(size_bytes, Relaxed);
         Ok(Buffer { device: self.clone(), address, size_bytes })
@@ -153,11 +172,18 @@ impl Drop for Buffer {
     }
 }
 
+impl Pinned {
+    /// Where it starts, for the host and for kernels alike.
+    pub fn address(&self) -> u64 {
+        self.address as u64
+    }
+}
+
 impl Deref for Pinned {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        // SAFETY: The memory is initialised and ours, and no copy outlives its call.
+        // SAFETY: The memory is initialised and ours. Whoever queues work on it keeps off that part.
         unsafe { std::slice::from_raw_parts(self.address as *const u8, self.size_bytes) }
     }
 }
@@ -171,6 +197,7 @@ impl DerefMut for Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
+        _ = self.device.wait();
         // SAFETY: The allocation is ours alone.
         _ = self
             .device

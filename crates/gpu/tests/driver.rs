@@ -164,3 +164,24 @@ fn too_large_a_buffer_is_an_error_and_harms_nothing() {
     let buffer = device.allocate_zeroed(8).unwrap();
     assert_eq!((words(&device, buffer.address(), 1), device.allocated_bytes()), (vec![0], 8));
 }
+
+#[test]
+fn an_event_waits_for_the_copies_before_it_and_the_emulation_for_no_more() {
+    let device = testing::device();
+    let (managed, mut host) =
+        (device.allocate_managed(8).unwrap(), device.allocate_pinned(24).unwrap());
+    let (stream, event) = (device.stream().unwrap(), device.event().unwrap());
+    host[..8].fill(7);
+    // SAFETY: The pinned memory outlives the stream, and each part is read after its wait.
+    unsafe {
+        stream.upload(managed.address(), host.address(), 8).unwrap();
+        stream.download(host.address() + 8, managed.address(), 8).unwrap();
+        stream.record(&event).unwrap();
+        stream.download(host.address() + 16, managed.address(), 8).unwrap();
+    }
+    event.wait().unwrap();
+    assert_eq!(host[8..16], [7; 8]);
+    assert!(!testing::is_emulated() || host[16..] == [0; 8]);
+    stream.wait().unwrap();
+    assert_eq!(host[16..], [7; 8]);
+}

@@ -37,6 +37,10 @@ functions! {
     Initialized "MPI_Initialized",
     Irecv "MPI_Irecv",
     Isend "MPI_Isend",
+    Test "MPI_Test",
+    TypeCommit "MPI_Type_commit",
+    TypeCreateSubarray "MPI_Type_create_subarray",
+    TypeFree "MPI_Type_free",
     Wait "MPI_Wait",
     Waitall "MPI_Waitall",
 }

@@ -20,7 +20,7 @@ const PIECE_BYTES: usize = 1 << 30;
 /// drop alone. It may move between threads, but call it only where the program's level of thread
 /// support allows MPI calls.
 pub struct Communicator {
-    calls: &'static Calls,
+    pub(crate) calls: &'static Calls,
     handle: Handle,
     rank: u32,
     size: u32,

@@ -21,9 +21,11 @@ pub mod loaded;
 mod questions;
 pub mod settings;
 pub mod table;
+mod transfers;
 
 pub use arguments::{AnyShape, Arguments, MAX_ARGUMENTS, Shaped, Words};
 pub use communicator::Communicator;
 pub use error::MpiError;
 pub use launched::Launched;
 pub use library::{CommShape, Handle, Mpi, UnknownMpi, World};
+pub use transfers::{Contents, Request, Subarray, Transfer};

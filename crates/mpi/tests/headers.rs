@@ -148,6 +148,7 @@ fn conditions(abi: &Abi) -> Vec<String> {
         ("MPI_GRAPH", abi.graph.into()),
         ("MPI_DIST_GRAPH", abi.dist_graph.into()),
         ("MPI_THREAD_FUNNELED", abi.thread_funneled.into()),
+        ("MPI_ORDER_C", abi.order_c.into()),
         ("(MPI_MAX_ERROR_STRING <= 1024)", 1),
     ];
     let handles = [

@@ -7,6 +7,7 @@ import { Loop } from "./loop.js";
 import { criticalPath } from "./sections/critical-path.js";
 import { efficiency } from "./sections/efficiency.js";
 import { grid } from "./sections/grid.js";
+import { halo } from "./sections/halo.js";
 import { fileIo, io } from "./sections/io.js";
 import { iterations } from "./sections/iterations.js";
 import { lastCalls } from "./sections/last-calls.js";
@@ -28,7 +29,7 @@ import { themeSwitch } from "./theme.js";
 import { baseName, counted } from "./units.js";
 import { unpack } from "./unpack.js";
 
-/** @import { Report, ScaleReport } from "./types.js" */
+/** @import { Report } from "./types.js" */
 
 /**
  * With their names in the table of contents. One without a name goes with the one before.
@@ -91,19 +92,26 @@ const leads = (/** @type {(typeof SECTIONS)[0]} */ [section]) =>
   if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
 }
 
-/** @param {ScaleReport} report */
-function showScaling(report) {
-  const title = `Scaling from ${counted(report.scaling.runs.length, "run")}`;
+/**
+ * A page that is about no single run.
+ * @param {string} title
+ * @param {(HTMLElement | null)[]} sections
+ */
+function showOther(title, sections) {
   document.title = `${title} · ${document.title}`;
   const brand = html("p", { class: "brand" }, "Rankle report");
   const header = html("header", { id: "masthead" }, brand, html("h1", {}, title));
   const bar = html("nav", { "aria-label": "Theme" }, html("ul"), themeSwitch());
-  document.body.prepend(html("main", {}, header, bar, scaling(report)));
+  document.body.prepend(html("main", {}, header, bar, sections));
   drawCharts();
 }
 
 unpack()
-  .then((report) => ("scaling" in report ? showScaling(report) : show(report)))
+  .then((report) => {
+    if ("halo" in report) return showOther("Halo exchange", halo(report));
+    if (!("scaling" in report)) return show(report);
+    showOther(`Scaling from ${counted(report.scaling.runs.length, "run")}`, scaling(report));
+  })
   .catch((error) => {
     const remedy = "Use a browser from 2023 or later, or write the page again with rankle report.";
     const text = `This page cannot be shown (${error}). ${remedy}`;

@@ -52,7 +52,10 @@ function records(columns) {
   });
 }
 
-/** @returns {Promise<import("./types.js").Report | import("./types.js").ScaleReport>} */
+/**
+ * @returns {Promise<import("./types.js").Report | import("./types.js").ScaleReport
+ *   | import("./sections/halo.js").HaloReport>}
+ */
 export function unpack() {
   return inflate(content("lists")).then((block) =>
     JSON.parse(content("data"), (_, value) => {

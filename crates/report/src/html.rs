@@ -35,7 +35,7 @@ pub fn scaling_html(scaling: &Scaling) -> String {
     page(json!({ "scaling": scaling, "curve": scaling.curve }), Value::Null)
 }
 
-fn page(data: Value, charts: Value) -> String {
+pub(crate) fn page(data: Value, charts: Value) -> String {
     let script = script::script();
     // An HTML parser turns CR LF into LF before it hashes, and a checkout may have either.
     let style = STYLE.replace('\r', "");

@@ -3,6 +3,7 @@
 //! Nothing is computed here. What is unknown is shown as unknown, never as 0, and text from the
 //! recorded program stays text in all three forms. Each form ends with a newline.
 
+mod halo;
 mod html;
 mod json;
 mod last_calls;
@@ -13,7 +14,9 @@ mod terminal;
 mod text;
 mod trust;
 
+pub use halo::halo_html;
 pub use html::{html, prediction_html, scaling_html};
 pub use json::{diff_json, json, prediction_json, scaling_json};
+pub use terminal::halo::halo_terminal;
 pub use terminal::{diff_terminal, prediction_terminal, scaling_terminal, terminal};
 pub use text::plain_text;

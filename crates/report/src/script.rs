@@ -50,6 +50,7 @@ const MODULES: &[(&str, &str)] = &modules![
     "sections/what-if.js",
     "sections/network.js",
     "sections/scaling.js",
+    "sections/halo.js",
     "sections/waits.js",
     "sections/critical-path.js",
     "sections/matrix.js",

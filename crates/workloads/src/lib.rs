@@ -6,6 +6,7 @@ pub mod calibrate;
 pub mod collectives;
 mod error;
 pub mod graphlets;
+pub mod halo;
 mod host;
 pub mod quake;
 mod team;

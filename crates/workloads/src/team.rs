@@ -52,6 +52,25 @@ impl Team<'_> {
         Ok(comm.gather(0, cast_slice(&mine))?.into_iter().flat_map(values_of).collect())
     }
 
+    /// Replaces each value with its sum over the ranks.
+    pub(crate) fn add_up(self, values: &mut [f64]) -> Result<(), MpiError> {
+        let Some(comm) = self.0 else { return Ok(()) };
+        for piece in values.chunks_mut(1024) {
+            let mut padded = [0.0; 1024];
+            padded[..piece.len()].copy_from_slice(piece);
+            piece.copy_from_slice(&comm.sum(padded)?[..piece.len()]);
+        }
+        Ok(())
+    }
+
+    /// This process's rank among those of its host, and their number.
+    pub(crate) fn place_on_host(self) -> Result<(u32, u32), MpiError> {
+        let Some(comm) = self.0 else { return Ok((0, 1)) };
+        let node = comm.of_node()?;
+        let place = (node.rank(), node.size());
+        node.free().map(|()| place)
+    }
+
     /// Sends each rank its list, and gives the list from each.
     pub(crate) fn all_to_all<T: Pod>(self, lists: Vec<Vec<T>>) -> Result<Vec<Vec<T>>, MpiError> {
         let Some(comm) = self.0 else { return Ok(lists) };

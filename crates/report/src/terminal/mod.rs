@@ -2,6 +2,7 @@
 
 mod causes;
 mod diff;
+pub(crate) mod halo;
 mod messages;
 mod mpi_time;
 mod overview;

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod graphlets;
+mod halo;
 mod quake;
 
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ pub struct Bench {
 enum Workload {
     Quake(quake::Quake),
     Graphlets(graphlets::Graphlets),
+    Halo(halo::Halo),
     Collectives(collectives::Collectives),
 }
 
@@ -61,6 +63,7 @@ impl Bench {
         let results = match self.workload {
             Workload::Quake(quake) => quake.run(self.json, team, &mut speaker),
             Workload::Graphlets(graphlets) => graphlets.run(self.json, team, &mut speaker),
+            Workload::Halo(halo) => halo.run(self.json, team, &mut speaker),
             Workload::Collectives(it) => it.run(self.json, team, &mut speaker),
         };
         drop(speaker);

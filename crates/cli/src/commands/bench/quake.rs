@@ -48,7 +48,7 @@ pub struct Quake {
     verify: bool,
 }
 
-fn numbers<T: FromStr, const N: usize, const SEPARATOR: char>(
+pub(super) fn numbers<T: FromStr, const N: usize, const SEPARATOR: char>(
     text: &str,
 ) -> Result<[T; N], String> {
     let numbers = text.split(SEPARATOR).map(|number| number.trim().parse().ok());
