@@ -1,5 +1,7 @@
 //! Doubles in any kind of memory.
 
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use memmap2::{Advice, MmapMut};
 use rankle_gpu::{Buffer, Device, Pinned};
@@ -7,8 +9,11 @@ use rankle_gpu::{Buffer, Device, Pinned};
 use super::{Memory, gpu};
 use crate::Problem;
 
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
 pub enum Array {
-    Host(MmapMut),
+    /// A mapping, and the bytes of it that are used.
+    Host(MmapMut, Range<usize>),
     Pinned(Pinned),
     /// Device or managed memory.
     Card(Buffer),
@@ -28,13 +33,14 @@ impl Array {
     }
 
     fn on_host(size_bytes: usize) -> Result<Self, Problem> {
-        let map = MmapMut::map_anon(size_bytes).map_err(|error| {
+        let map = MmapMut::map_anon(size_bytes + 2 * HUGE_PAGE_BYTES).map_err(|error| {
             let what = format!("cannot allocate {size_bytes} bytes: {error}");
             Problem::new(what, "give a smaller --size, or raise `ulimit -v`")
         })?;
         // A strided face touches every page of its grid. All methods get the same pages.
         _ = map.advise(Advice::HugePage);
-        Ok(Self::Host(map))
+        let start = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE_BYTES;
+        Ok(Self::Host(map, start..start + size_bytes))
     }
 
     pub fn count(&self) -> usize {
@@ -47,7 +53,7 @@ impl Array {
     /// That of one of its values.
     pub fn address(&self, index: usize) -> u64 {
         let start = match self {
-            Self::Host(map) => map.as_ptr() as u64,
+            Self::Host(map, used) => (map.as_ptr().addr() + used.start) as u64,
             Self::Pinned(pinned) => pinned.address(),
             Self::Card(buffer) => buffer.address(),
         };
@@ -58,7 +64,7 @@ impl Array {
     /// If it is on the card.
     pub fn values(&self) -> &[f64] {
         match self {
-            Self::Host(map) => cast_slice(map),
+            Self::Host(map, used) => cast_slice(&map[used.clone()]),
             Self::Pinned(pinned) => cast_slice(pinned),
             Self::Card(_) => unreachable!("the host reads the card's memory through a copy"),
         }
@@ -68,7 +74,7 @@ impl Array {
     /// If it is on the card.
     pub fn values_mut(&mut self) -> &mut [f64] {
         match self {
-            Self::Host(map) => cast_slice_mut(map),
+            Self::Host(map, used) => cast_slice_mut(&mut map[used.clone()]),
             Self::Pinned(pinned) => cast_slice_mut(pinned),
             Self::Card(_) => unreachable!("the host writes the card's memory through a copy"),
         }

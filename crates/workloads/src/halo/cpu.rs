@@ -52,6 +52,7 @@ impl Copier for Pack<'_> {
         let packed = self.packed[in_packed..].as_chunks_mut::<RUN>().0;
         for (row, packed) in self.grid[in_grid].chunks_exact(stride).zip(packed) {
             prefetch::<RUN>(row);
+            claim(packed.as_ptr().wrapping_add(PREFETCH_RUNS * RUN));
             *packed = *row.first_chunk().expect("a stride holds a run");
         }
     }
@@ -89,6 +90,17 @@ fn prefetch<const RUN: usize>(row: &[f64]) {
             unsafe { _mm_prefetch::<_MM_HINT_T1>(later.wrapping_add(at).cast()) };
         }
     }
+}
+
+/// Asks for a line that will be written, which the core that read the last message may still hold.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+fn claim(place: *const f64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: It is a hint, which never faults.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, readonly, preserves_flags))
+    };
 }
 
 /// A part may begin and end within a run.

@@ -21,7 +21,7 @@ use crate::{Error, Problem, Team};
 
 /// 12 KiB: the reader starts soon, and the counters are a small part of the traffic.
 pub const CHUNK_VALUES: usize = 1536;
-const SLOTS: usize = 16;
+const SLOTS: usize = 32;
 /// So many chunks share a reading of the clock. More would leave the cache before the ghosts
 /// beside them are filled.
 const BURST_CHUNKS: usize = 4;
