@@ -5,8 +5,10 @@ RANKLE := $(or $(CARGO_TARGET_DIR),target)/release/rankle
 VENV := target/venv
 PYTHON_LINTERS := ruff==0.17.8 mypy==2.5.0
 PYTHON_STUBS := pandas-stubs==3.1.2.261202 pyarrow-stubs==20.0.0.20260819
-# CUDA's header, and the compilers of CUDA 12 and 13. They need no GPU.
-CUDA_PACKAGES := nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-nvrtc-cu12==12.9.86
+# The headers of CUDA and NVTX, and the compilers and CUPTI of CUDA 12 and 13. They need no GPU.
+CUDA_PACKAGES := nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-nvtx==13.0.85 \
+	nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-nvrtc-cu12==12.9.86 \
+	nvidia-cuda-cupti==13.0.85 nvidia-cuda-cupti-cu12==12.9.79
 
 # Open MPI refuses to run as root without these, and root is usual in a container.
 ifeq ($(shell id -u),0)

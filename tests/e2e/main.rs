@@ -20,6 +20,7 @@ mod endings;
 mod files;
 mod folders;
 mod foreign;
+mod gpu;
 mod graphlets;
 mod guest;
 mod halo;

@@ -6,13 +6,13 @@
 //!
 //! - **Nothing is recorded before MPI starts.** Its constructors only look symbols up, since doing
 //!   so later would clear `dlerror`, or wait for a thread that is loading a library.
-//! - **It never communicates.** A host may lack the agent, and the others must not wait for it.
+//! - **Recording never communicates.** A host may lack the agent, and the others must not wait for it.
 //! - **It never changes a result.** Each call goes to the next definition of the same name, with
 //!   the program's own arguments, and leaves `errno` as that set it. Only an ignored status is
 //!   replaced, and the body of an OpenMP region or task by one that calls it.
 //! - **It never panics into the program.** On a fault of its own it warns once and steps aside.
 //!   The program's own exceptions pass through.
-//! - **It leaves the process as it is.** It handles no signals, its one thread blocks them all,
+//! - **It leaves the process as it is.** It handles no signals, its threads block them all,
 //!   its files close on exec, and a forked child does not record.
 //! - **Its memory does not grow with the length of the run.**
 //!

@@ -119,3 +119,17 @@ static HOOKS: Table = Table {
         std::mem::transmute::<*const (), unsafe extern "C" fn(*const Mark)>(rankle_agent_mark as _)
     },
 };
+
+/// CUDA's driver calls this as it starts, in the library that `CUDA_INJECTION64_PATH` names.
+#[unsafe(export_name = "InitializeInjection")]
+extern "C" fn cuda_starts() -> c_int {
+    rankle_recorder::cuda_starts();
+    1
+}
+
+/// NVTX does the same with `NVTX_INJECTION64_PATH`.
+#[unsafe(export_name = "InitializeInjectionNvtx2")]
+unsafe extern "C" fn nvtx_starts(get_export_table: *const c_void) -> c_int {
+    // SAFETY: Only NVTX calls it.
+    unsafe { rankle_recorder::nvtx_starts(get_export_table) }
+}

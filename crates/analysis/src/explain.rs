@@ -11,7 +11,7 @@ use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
-use crate::{BadWindow, basic_figures, imbalance, meters, summary, unknowns, whatif, workers};
+use crate::{BadWindow, basic_figures, gpu, imbalance, meters, summary, unknowns, whatif, workers};
 
 const MOST_OF_RUN: f64 = 0.6;
 
@@ -91,7 +91,8 @@ pub(crate) fn figures(
     figures.critical_path = path.map(|path| profile.path.figures(subject, path));
     figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
     let (heat_map, grid) = profile.pictures.figures();
-    let timeline = Some(profile.sketch.finish(subject, messages, path));
+    let (gpu_losses, gpu_rows) = gpu::explain(subject, (&spans, &layout), &mut figures);
+    let timeline = Some(profile.sketch.finish(subject, (messages, gpu_rows), path));
     let matrix = if is_whole { waits.matrix } else { Default::default() };
     figures.charts = Charts { heat_map, grid, timeline, waits: matrix, outlooks: Vec::new() };
     note_limits(&mut figures, waits.lacks_neighbours);
@@ -109,6 +110,7 @@ pub(crate) fn figures(
         whole: &profile.whole,
         parts: loads.collect(),
         losses: Losses::of(&figures, &profile.whole),
+        gpu: gpu_losses,
         is_narrowed: subject.spans.is_narrowed(),
     };
     let fixes;

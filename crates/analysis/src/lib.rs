@@ -4,7 +4,8 @@
 //!
 //! 1. each rank on its own, to find the main loop (`loops`);
 //! 2. all ranks together, for the totals (`tally`), the waits and the critical path (`waits`);
-//! 3. each rank on its own, for its load by iteration, region and call site (`profile`);
+//! 3. each rank on its own, for its load by iteration, region and call site (`profile`), and
+//!    once more if it has GPU work (`gpu`);
 //! 4. all ranks together, in a replay, for what each fix would win (`whatif`).
 
 mod calls;
@@ -13,6 +14,7 @@ pub mod diff;
 mod explain;
 pub mod figures;
 mod findings;
+mod gpu;
 mod imbalance;
 mod load;
 mod loops;

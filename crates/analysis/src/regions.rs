@@ -145,7 +145,7 @@ impl RegionTally {
         let busy_s = |rank: &RankRegions| {
             rank.threads.iter().any(|it| it.is_gpu).then(|| to_s(rank.gpu_busy_ns))
         };
-        Some(Gpu { busy_s: self.ranks.iter().map(busy_s).collect() })
+        Some(Gpu { busy_s: self.ranks.iter().map(busy_s).collect(), ..Gpu::default() })
             .filter(|it| it.busy_s.iter().any(Option::is_some))
     }
 }
@@ -165,17 +165,21 @@ pub(crate) fn shorten(Figures { regions, threads, notes, .. }: &mut Figures) {
     }
 }
 
-/// All threads and streams, if some rank has more than one.
+/// All threads and streams, if some rank has more than one. Only importers work out their time.
 pub(crate) fn threads(trace: &Trace) -> Vec<ThreadWork> {
-    let all = trace.recorded().flat_map(|(rank, process)| {
-        let working = (0..).zip(&process.threads).filter(|(_, it)| it.kind != ThreadKind::Other);
-        working.map(move |(thread, it)| ThreadWork {
-            rank: rank.0,
-            thread,
-            name: it.name.clone(),
-            kind: it.kind,
-            work_s: to_s(it.work_ns),
-        })
-    });
+    let is_timed =
+        |process: &rankle_trace::Process| process.threads.iter().any(|it| it.work_ns > 0);
+    let all =
+        trace.recorded().filter(|(_, process)| is_timed(process)).flat_map(|(rank, process)| {
+            let working =
+                (0..).zip(&process.threads).filter(|(_, it)| it.kind != ThreadKind::Other);
+            working.map(move |(thread, it)| ThreadWork {
+                rank: rank.0,
+                thread,
+                name: it.name.clone(),
+                kind: it.kind,
+                work_s: to_s(it.work_ns),
+            })
+        });
     if all.clone().any(|it| it.thread > 0) { all.collect() } else { Vec::new() }
 }

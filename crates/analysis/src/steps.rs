@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 pub(crate) use rankle_trace::{BurstClock, part_within};
-use rankle_trace::{Call, Rank, Trace};
+use rankle_trace::{Call, Rank, ThreadKind, Trace};
 
-use crate::codes::{Codes, Meaning};
+use crate::codes::{Codes, Meaning, Role};
 use crate::window::Spans;
 
 /// What every pass over the calls needs.
@@ -25,6 +25,14 @@ pub(crate) struct Step<'a> {
     pub from_ns: u64,
 }
 
+/// The numbers of the marks that a walk has passed over.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OtherMarks {
+    pub of_threads: u64,
+    /// Of GPU streams and remarks.
+    pub of_tracks: u64,
+}
+
 impl Step<'_> {
     /// The time in which the burst lies.
     #[inline]
@@ -40,22 +48,24 @@ impl Step<'_> {
 
 impl Subject<'_> {
     /// Visits the steps from the end of `MPI_Init` to `MPI_Finalize`, or to where the run is cut.
-    /// Gives the number of marks that other threads made.
     #[inline]
-    pub fn walk(&self, rank: Rank, mut visitor: impl FnMut(&Step)) -> u64 {
+    pub fn walk(&self, rank: Rank, mut visitor: impl FnMut(&Step)) -> OtherMarks {
         let work = self.spans.work(self.trace, rank);
-        let (mut clock, mut stray_marks) = (BurstClock::starting_at(work.start), 0);
+        let (mut clock, mut marks) = (BurstClock::starting_at(work.start), OtherMarks::default());
         let mut cursor = self.trace.calls_from(rank, work.start).with_first_actions();
         while let Some(call) = cursor.advance().filter(|call| call.start_ns <= work.end) {
             let meaning = self.codes.of(call.site);
             if call.thread == 0 {
                 let from_ns = clock.reached_ns;
                 visitor(&Step { call, meaning, burst_ns: clock.pass(call), from_ns });
-            } else {
-                stray_marks += u64::from(matches!(meaning.role, crate::codes::Role::Mark(_)));
+            } else if matches!(meaning.role, Role::Mark(_)) {
+                match self.trace.thread_kind(rank, call.thread) {
+                    ThreadKind::Cpu => marks.of_threads += 1,
+                    ThreadKind::Gpu | ThreadKind::Other => marks.of_tracks += 1,
+                }
             }
         }
-        stray_marks
+        marks
     }
 
     pub fn ranks(&self) -> Vec<Rank> {

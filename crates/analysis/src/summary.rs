@@ -90,7 +90,7 @@ fn without_mpi(figures: &Figures) -> Vec<String> {
 }
 
 /// A kernel's name can fill a screen.
-fn short(name: &str) -> String {
+pub(crate) fn short(name: &str) -> String {
     const MAX_LETTERS: usize = 60;
     match name.char_indices().nth(MAX_LETTERS) {
         Some((end, _)) => format!("{}…", &name[..end]),

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -157,6 +158,12 @@ int enqueue(CUstream stream, std::function<void()> work) {
     if (!current()) return INVALID_CONTEXT
 
 CUresult cuInit(unsigned flags) {
+    // As the real driver does, it lets a tool in at its first start.
+    static std::atomic<bool> has_started;
+    const char *tool = has_started.exchange(true) ? nullptr : getenv("CUDA_INJECTION64_PATH");
+    if (void *library = tool ? dlopen(tool, RTLD_NOW) : nullptr) {
+        if (void *start = dlsym(library, "InitializeInjection")) reinterpret_cast<int (*)()>(start)();
+    }
     std::lock_guard<std::recursive_mutex> guard(lock);
     initialised = true;
     return flags ? INVALID_VALUE : OK;

@@ -5,6 +5,17 @@ use std::ffi::{c_int, c_void};
 use crate::driver::{self, Driver, Handle, call};
 use crate::{Error, Result};
 
+/// Whether the process has loaded CUDA's driver. Until it has, asking takes some microseconds.
+pub fn is_driver_loaded() -> bool {
+    Driver::loaded().is_some()
+}
+
+/// Whether an address lies in device or managed memory. It need not be valid.
+pub fn is_device_memory(address: usize) -> bool {
+    Driver::loaded()
+        .is_some_and(|driver| matches!(Allocation::at(driver, address as u64), Ok(Some(_))))
+}
+
 /// An address in device or managed memory.
 pub(crate) struct Allocation {
     /// 0 for memory from a pool or from virtual memory management.

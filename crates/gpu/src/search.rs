@@ -1,4 +1,4 @@
-//! Where NVRTC may be.
+//! Where NVRTC and CUPTI may be.
 
 use std::env;
 use std::fs;
@@ -29,6 +29,40 @@ pub(crate) fn candidates(driver_version: u32) -> Vec<PathBuf> {
 /// Whether this candidate is a name for the loader to look up, which need not exist.
 pub(crate) fn is_guess(path: &Path) -> bool {
     path.components().count() == 1 && variable("RANKLE_NVRTC").is_none()
+}
+
+/// The same for CUPTI.
+pub(crate) fn cupti_candidates(driver_version: u32) -> Vec<PathBuf> {
+    let names =
+        Vec::from_iter((12..=driver_version.max(12)).rev().map(|it| format!("libcupti.so.{it}")));
+    let inside = |folder: &Path| {
+        Vec::from_iter(names.iter().map(|name| folder.join(name)).filter(|path| path.exists()))
+    };
+    if let Some(chosen) = chosen_cupti() {
+        return vec![inside(&chosen).into_iter().next().unwrap_or(chosen)];
+    }
+    let mut found: Vec<PathBuf> =
+        names.iter().filter(|name| binding::loaded(name).is_some()).map(Into::into).collect();
+    // pip's comes before the system's: a PyTorch that is imported later gets the one that is loaded.
+    let (of_pip, of_toolkits): (Vec<_>, Vec<_>) = folders()
+        .into_iter()
+        .partition(|it| it.iter().any(|part| part.as_encoded_bytes().ends_with(b"-packages")));
+    found.extend(of_pip.iter().flat_map(|folder| inside(folder)));
+    found.extend(names.iter().map(Into::into));
+    for folder in of_toolkits {
+        found.extend(inside(&folder));
+        found.extend(inside(&folder.with_file_name("extras/CUPTI/lib64")));
+    }
+    found
+}
+
+pub(crate) fn is_cupti_chosen() -> bool {
+    chosen_cupti().is_some()
+}
+
+/// Open MPI passes only variables named `OMPI_*` to other hosts.
+fn chosen_cupti() -> Option<PathBuf> {
+    variable("RANKLE_CUPTI").or_else(|| variable("OMPI_RANKLE_CUPTI"))
 }
 
 fn library_name(version: u32) -> String {

@@ -40,26 +40,69 @@ fn shape(rust_type: &str) -> u64 {
     }
 }
 
-#[test]
-fn the_bindings_and_the_emulation_agree_with_nvidias_headers() {
-    let mut source =
-        format!("#include <cuda.h>\n#include <nvrtc.h>\n#include <cuda_emulation.h>{SHAPES}");
-    for (name, parameters) in testing::signatures() {
+/// Assertions that a header has these functions and constants.
+fn assertions(signatures: &[(&str, &[&str])], constants: &[(&str, i32)]) -> String {
+    let mut source = SHAPES.to_owned();
+    for (name, parameters) in signatures {
         let list: String = parameters.iter().map(|p| format!(", {}", shape(p))).collect();
         let same = format!("std::is_same_v<decltype(shapes({name})), List<4{list}>>");
         // A macro of this name would mean that the header has moved on to a later version.
         writeln!(source, "#ifdef {name}\n#error {name}\n#endif\nstatic_assert({same});").unwrap();
     }
-    for (name, value) in testing::constants() {
+    for (name, value) in constants {
         writeln!(source, "static_assert({name} == {value});").unwrap();
     }
-    source += VIRTUAL_MEMORY;
+    source
+}
+
+fn compiles(source: &str, include_folders: &[&Path]) -> bool {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("check.cpp"), source).unwrap();
     let mut compiler = Command::new("c++");
     compiler.args(["-std=c++17", "-fsyntax-only", "check.cpp"]).current_dir(&folder);
-    compiler.arg("-I").arg(nvidia_file("cu13/include")).arg("-I").arg(testing::emulation_folder());
-    assert!(compiler.status().unwrap().success());
+    for folder in include_folders {
+        compiler.arg("-I").arg(folder);
+    }
+    compiler.status().unwrap().success()
+}
+
+#[test]
+fn the_bindings_and_the_emulation_agree_with_nvidias_headers() {
+    let source = format!(
+        "#include <cuda.h>\n#include <nvrtc.h>\n#include <cuda_emulation.h>{}{VIRTUAL_MEMORY}",
+        assertions(&testing::signatures(), testing::constants())
+    );
+    assert!(compiles(&source, &[&nvidia_file("cu13/include"), testing::emulation_folder()]));
+}
+
+/// The struct that a CUPTI delivers is the one with the highest number, such as `…Kernel9`.
+fn newest(header: &str, stem: &str) -> String {
+    let names = header.lines().filter_map(|line| line.strip_prefix("} ")?.strip_suffix(';'));
+    let number = |name: &str| format!("0{}", name.strip_prefix(stem)?).parse::<u32>().ok();
+    names.filter_map(|name| Some((number(name)?, name))).max().unwrap().1.to_owned()
+}
+
+/// `RANKLE_TEST_CUPTI_HEADERS` lists more folders, to check a release before it is accepted.
+#[test]
+fn cuptis_records_begin_as_declared() {
+    let more = std::env::var_os("RANKLE_TEST_CUPTI_HEADERS");
+    let installed = ["cu13/include", "cuda_cupti/include"].map(nvidia_file);
+    for folder in installed.iter().cloned().chain(more.iter().flat_map(std::env::split_paths)) {
+        let header = std::fs::read_to_string(folder.join("cupti_activity.h")).unwrap();
+        let mut source = "#include <cupti_activity.h>\n#include <cupti_version.h>".to_owned();
+        source += &assertions(testing::CUPTI_SIGNATURES, testing::CUPTI_CONSTANTS);
+        for (stems, fields) in testing::CUPTI_LAYOUTS {
+            for name in stems.iter().map(|stem| newest(&header, stem)) {
+                for (field, offset, size) in fields.iter().filter(|it| !it.0.starts_with('_')) {
+                    let field = field.trim_start_matches("r#");
+                    writeln!(source, "static_assert(offsetof({name}, {field}) == {offset});")
+                        .unwrap();
+                    writeln!(source, "static_assert(sizeof({name}::{field}) == {size});").unwrap();
+                }
+            }
+        }
+        assert!(compiles(&source, &[&folder, &installed[0]]), "{}", folder.display());
+    }
 }
 
 #[test]

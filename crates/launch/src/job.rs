@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{env, fs, io};
 
-use rankle_mpi::launcher;
+use rankle_mpi::{launcher, settings};
 use rankle_trace::folder::{RUN_VARIABLE, RunFolder};
 
 use crate::command_line::{self, file_name, is_launcher};
 use crate::{diagnosis, supervise};
+
+/// CUDA's driver and NVTX call the libraries that these name when they start.
+const INJECTIONS: [&str; 2] = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
 
 /// Where this process stands towards the launcher.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub struct Job {
     pub role: Role,
     /// Whether the recording measures when message buffers are written and read.
     pub watches_buffers: bool,
+    /// Whether MPI calls become ranges for one of NVIDIA's profilers, which then has CUPTI.
+    pub sends_nvtx: bool,
     agent: Option<PathBuf>,
     /// For the agent in each rank.
     settings: Vec<(&'static str, OsString)>,
@@ -50,6 +55,7 @@ impl Job {
             command: std::iter::once(program).chain(arguments).collect(),
             role,
             watches_buffers: false,
+            sends_nvtx: false,
             agent: None,
             settings: Vec::new(),
         }
@@ -73,6 +79,12 @@ impl Job {
 
     /// Has it recorded into `folder` by the library at `agent`. Both paths must be absolute.
     pub fn record_into(&mut self, agent: PathBuf, folder: RunFolder) {
+        let is_free = |name: &&str| env::var_os(name).is_none_or(|value| value.is_empty());
+        let sees_gpus = !self.sends_nvtx && !settings::is_turned_off("RANKLE_GPU");
+        if sees_gpus && INJECTIONS.iter().all(is_free) {
+            self.settings.extend(INJECTIONS.map(|name| (name, agent.clone().into())));
+        }
+        self.settings.extend(self.sends_nvtx.then(|| ("RANKLE_NVTX", "on".into())));
         self.preload(agent, [(RUN_VARIABLE, folder.path().into())]);
     }
 
@@ -110,7 +122,8 @@ impl Job {
             command_line::preload_with(&agent, &inherited("LD_PRELOAD").unwrap_or_default()).into(),
         )];
         variables.extend(self.settings.iter().cloned());
-        for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP"] {
+        for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP", "RANKLE_GPU", "RANKLE_CUPTI"]
+        {
             variables.extend(inherited(name).map(|value| (name, value.into())));
         }
         let buffers = self.watches_buffers.then(|| "on".into()).or(inherited("RANKLE_BUFFERS"));
@@ -137,11 +150,14 @@ fn reach_other_hosts(command: &mut Command, agent: &str, variables: &[(&str, OsS
     }
     // Open MPI 5 takes patterns for the variables to pass on.
     let patterns = env::var("PMIX_MCA_pmdl_ompi_include_envars").unwrap_or("OMPI_*,OPAL_*".into());
-    command.env("PMIX_MCA_pmdl_ompi_include_envars", patterns + ",LD_PRELOAD");
+    let injections = variables.iter().map(|it| it.0).filter(|name| INJECTIONS.contains(name));
+    let for_agent = Vec::from_iter(["LD_PRELOAD"].into_iter().chain(injections));
+    command.env("PMIX_MCA_pmdl_ompi_include_envars", format!("{patterns},{}", for_agent.join(",")));
     // Open MPI 4's ranks inherit from its daemon, whose command may have a prefix.
     let daemon = env::var("OMPI_MCA_orte_launch_agent").ok().or_else(configured_daemon);
     let daemon = daemon.unwrap_or("orted".into());
-    command.env("OMPI_MCA_orte_launch_agent", format!("env LD_PRELOAD={agent} {daemon}"));
+    let prefix = String::from_iter(for_agent.iter().map(|name| format!(" {name}={agent}")));
+    command.env("OMPI_MCA_orte_launch_agent", format!("env{prefix} {daemon}"));
     if let Ok(list) = env::var("SLURM_EXPORT_ENV") {
         command.env("SLURM_EXPORT_ENV", command_line::allow(&list, agent, variables));
     }

@@ -72,10 +72,19 @@ pub fn core_wait_ns(thread_id: i64) -> Option<u64> {
 }
 
 /// Reads the memory map rather than asking the loader, whose lock must not be held over a fork.
-pub fn unseen_libraries() -> Vec<&'static str> {
+fn loaded_files() -> Vec<String> {
     let map = fs::read("/proc/self/maps").unwrap_or_default();
     let map = String::from_utf8_lossy(&map);
-    let files: Vec<&str> = map.lines().filter_map(|line| Some(line.rsplit_once('/')?.1)).collect();
+    map.lines().filter_map(|line| Some(line.rsplit_once('/')?.1.to_owned())).collect()
+}
+
+/// Whether a library is loaded whose file name starts in one of these ways.
+pub fn has_loaded(starts: &[&str]) -> bool {
+    loaded_files().iter().any(|file| starts.iter().any(|start| file.starts_with(start)))
+}
+
+pub fn unseen_libraries() -> Vec<&'static str> {
+    let files = loaded_files();
     let loaded =
         UNSEEN_LIBRARIES.iter().filter(|(start, _)| files.iter().any(|it| it.starts_with(start)));
     loaded.map(|(_, name)| *name).collect()

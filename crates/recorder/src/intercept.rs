@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankle_mpi::table::{Operation, Symbol, symbols};
+use rankle_mpi::table::{Operation, Role, Symbol, symbols};
 use rankle_mpi::{Arguments, Mpi, Shaped, loaded};
 use rankle_trace::format::calls::RawCall;
 use rankle_trace::format::definitions::Definition;
@@ -14,7 +14,7 @@ use crate::clock::Clock;
 use crate::recording::{self, Init, Recording};
 use crate::threads::{self, CALLS_PER_SAMPLE, MAX_SAMPLE, Recorder, ThreadState};
 use crate::trouble::{self, guarded};
-use crate::{buffers, calls, missing, own_stack};
+use crate::{buffers, calls, gpu, missing, nvtx, own_stack};
 
 /// The state of the program where it made a call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -150,11 +150,13 @@ unsafe fn initialise<P: Performer>(
         let start = clock.anchor();
         missing::withdraw_weak_references(caller.return_address);
         let mpi = Mpi::of_caller(caller.return_address).inspect_err(recording::give_up_on).ok()?;
-        Some((mpi, clock, start))
+        let domain = nvtx::domain().and_then(Result::ok);
+        let range = domain.map(|domain| nvtx::begin(domain, (&mpi, arguments), [None, None]));
+        Some((mpi, clock, start, range))
     });
     // SAFETY: The caller vouches for the arguments.
     let code = unsafe { P::perform(arguments, next) };
-    let (0, Some(Some((mpi, clock, start)))) = (code, prepared) else { return code };
+    let (0, Some(Some((mpi, clock, start, _range)))) = (code, prepared) else { return code };
     guarded(|| {
         let _uncancellable = Uncancellable::begin();
         // SAFETY: The call has succeeded, so it has filled the session.
@@ -184,35 +186,54 @@ impl Recorder {
         next: usize,
         caller: &Caller,
     ) -> c_int {
-        if recording.watches_buffers {
+        if recording.takes_long_way.load(Relaxed) {
             // SAFETY: The caller vouches for the arguments.
             return unsafe {
-                self.record_watching::<P>(recording, arguments.of_any_shape(), next, caller)
+                self.record_long_way::<P>(recording, arguments.of_any_shape(), next, caller)
             };
         }
         // SAFETY: The same.
-        unsafe { self.record_call::<P, S>(recording, arguments, next, caller) }
+        unsafe { self.record_call::<P, S>(recording, arguments, next, (caller, false)) }
     }
 
     #[inline(never)]
-    unsafe fn record_watching<P: Performer>(
+    unsafe fn record_long_way<P: Performer>(
         &mut self,
         recording: &Recording,
         arguments: Arguments,
         next: usize,
         caller: &Caller,
     ) -> c_int {
+        let mpi = &recording.mpi;
         // SAFETY: The caller vouches for the arguments.
-        let entered = guarded(|| unsafe { buffers::before_call(recording, arguments) });
+        let prepared = guarded(|| unsafe {
+            let is_on_device = gpu::is_cuda_in_use() && gpu::is_given_device_memory(mpi, arguments);
+            let range = recording.nvtx.map(|domain| {
+                let intents = calls::intents(recording, arguments, &mut self.scratch);
+                nvtx::begin(domain, (mpi, arguments), intents)
+            });
+            let watches = recording.watches_buffers;
+            (is_on_device, range, watches.then(|| buffers::before_call(recording, arguments)))
+        });
+        let (is_on_device, _range, buffers) = prepared.unwrap_or_default();
         self.scratch.actions.clear();
         // SAFETY: The same.
-        let code = unsafe { self.record_call::<P, _>(recording, arguments, next, caller) };
-        if let Some((entered, recording)) = entered.zip(recording::active()) {
-            guarded(|| {
+        let code =
+            unsafe { self.record_call::<P, _>(recording, arguments, next, (caller, is_on_device)) };
+        guarded(|| {
+            let recording = recording::active()?;
+            if code == 0 && gpu::is_cuda_in_use() {
+                // SAFETY: MPI has accepted the arguments.
+                unsafe { gpu::note_persistent(mpi, arguments, is_on_device) };
+            }
+            if let Some(domain) = recording.nvtx {
+                nvtx::mark_messages(domain, &self.scratch.actions, arguments.has(Role::Peer));
+            }
+            buffers.map(|buffers| {
                 let site = self.sites.site(caller, arguments.symbol_index, &mut self.lane);
-                buffers::after_call(recording, entered, site, &self.scratch.actions);
-            });
-        }
+                buffers::after_call(recording, buffers, site, &self.scratch.actions);
+            })
+        });
         code
     }
 
@@ -222,7 +243,7 @@ impl Recorder {
         recording: &Recording,
         arguments: Arguments<S>,
         next: usize,
-        caller: &Caller,
+        (caller, is_on_device): (&Caller, bool),
     ) -> c_int {
         let clock = recording.clock;
         self.calls_since_sample += 1;
@@ -232,6 +253,7 @@ impl Recorder {
         });
         let entered = guarded(|| {
             let site = self.sites.site(caller, arguments.symbol_index, &mut self.lane);
+            let site = if is_on_device { self.device_sites.twin_of(site, recording) } else { site };
             // SAFETY: The caller vouches for the arguments.
             unsafe { calls::enter(recording, arguments, &mut self.scratch, &self.lane, site) }
         });

@@ -22,7 +22,7 @@ const HURRIED_BLOCK: Duration = Duration::from_millis(10);
 
 pub struct Lane {
     pub recording: &'static Recording,
-    stream: usize,
+    pub stream: usize,
     pub slot: &'static Slot,
     encoder: Encoder,
     runs: Runs,

@@ -1,8 +1,8 @@
-//! Captures MPI calls, file calls, marks and parallel regions inside the program.
+//! Captures MPI calls, file calls, marks, parallel regions and GPU work inside the program.
 //!
 //! [`intercept`] is the way in. It finds the call's site (`sites`), times it, works out what it did
 //! (`calls`, with `comms` and `requests`), and appends that to its thread's `lane` of the `store`.
-//! `files`, `marks` and `openmp` append to the same lanes, which `threads` hands out.
+//! `files`, `marks` and `openmp` append to the same lanes, which `threads` hands out, and `gpu` has its own.
 //! The rules for living in someone else's process stand at the head of the agent.
 
 mod arch;
@@ -14,12 +14,14 @@ mod clock;
 mod comms;
 mod errno;
 mod files;
+mod gpu;
 mod host;
 mod imports;
 mod intercept;
 mod lane;
 mod marks;
 mod missing;
+mod nvtx;
 mod openmp;
 mod own_stack;
 mod recording;
@@ -33,6 +35,7 @@ mod trouble;
 mod unloading;
 
 pub use files::{file_call, find_file_functions};
+pub use gpu::{cuda_starts, nvtx_starts};
 pub use intercept::{Caller, Performer, intercept};
 pub use marks::mark;
 pub use openmp::{gomp_call, start_tool};

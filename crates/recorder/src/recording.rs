@@ -1,10 +1,11 @@
 //! The recording of this process, from the end of `MPI_Init` to the end of `MPI_Finalize`.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use rankle_gpu::nvtx::Domain;
 use rankle_mpi::{Mpi, UnknownMpi, World, launcher, settings};
 use rankle_trace::folder::{Cause, RUN_VARIABLE};
 use rankle_trace::format::definitions::{Definition, ProcessDefinition, Progress};
@@ -17,7 +18,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{buffers, files, host, openmp, threads, ticker};
+use crate::{buffers, files, gpu, host, nvtx, openmp, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -39,12 +40,15 @@ pub struct Recording {
     pub records_files: bool,
     pub records_openmp: bool,
     pub watches_buffers: bool,
+    pub nvtx: Option<&'static Domain>,
+    /// Whether a call needs more than recording: for buffers, NVTX or CUDA.
+    pub takes_long_way: AtomicBool,
     /// A descriptor's kind is asked again when the ticks change above these low bits.
     pub file_period_bits: u32,
     pub allocator_code: std::ops::Range<usize>,
     pub agent_code: std::ops::Range<usize>,
     process_id: u32,
-    ticks_per_ns: f64,
+    pub ticks_per_ns: f64,
     overhead_ticks: AtomicU64,
     main_thread: i64,
     core_wait_before_ns: u64,
@@ -158,6 +162,11 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
     let elapsed_ns = init.end.monotonic_ns.saturating_sub(init.start.monotonic_ns).max(1);
     let ticks_per_ns = init.end.ticks.saturating_sub(init.start.ticks) as f64 / elapsed_ns as f64;
     let file_period_ticks = (files::KEPT_FOR.as_nanos() as f64 * ticks_per_ns) as u64;
+    let watches_buffers = settings::is_turned_on(buffers::SETTING);
+    let nvtx = nvtx::domain().and_then(|connected| {
+        let text = |why| format!("the MPI calls did not become NVTX ranges, because {why}");
+        connected.map_err(|why| store.define(&Definition::Warning { text: text(why) })).ok()
+    });
     Some(RECORDING.get_or_init(|| Recording {
         mpi,
         clock: init.clock,
@@ -167,7 +176,9 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         last_request: AtomicU64::new(0),
         records_files: !settings::is_turned_off("RANKLE_FILE_IO"),
         records_openmp: !settings::is_turned_off(openmp::SETTING),
-        watches_buffers: settings::is_turned_on(buffers::SETTING),
+        watches_buffers,
+        nvtx,
+        takes_long_way: AtomicBool::new(watches_buffers || nvtx.is_some()),
         file_period_bits: file_period_ticks.max(1).ilog2(),
         allocator_code: files::allocator_code(),
         agent_code: files::agent_code(),
@@ -192,6 +203,7 @@ impl Recording {
         if let Err(error) = ticker::start(self) {
             self.warn(format!("the last moments of a killed run may be missing: no thread could be started ({error})"));
         }
+        gpu::start_if_in_use(self);
     }
 
     /// False in a child that no fork handler has told, such as that of a `vfork`.
@@ -241,6 +253,7 @@ impl Recording {
     pub fn finish(&self, finalize_ticks: u64) {
         let _uncancellable = Uncancellable::begin();
 
+        gpu::stop();
         turn_off();
         if self.records_openmp && openmp::is_left_to_another_tool() {
             self.warn("the parallel regions of code from Clang are missing, because another OpenMP tool was in use".into());

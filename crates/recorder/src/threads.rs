@@ -12,6 +12,7 @@ use crate::calls::Scratch;
 use crate::cancel::Uncancellable;
 use crate::errno::KeptErrno;
 use crate::files::FileCall;
+use crate::gpu::DeviceSites;
 use crate::lane::Lane;
 use crate::openmp::Team;
 use crate::own_stack;
@@ -35,6 +36,7 @@ pub struct Recorder {
     pub scratch: Scratch,
     pub calls_since_sample: u64,
     pub places: Places,
+    pub device_sites: DeviceSites,
     pub file_call: Option<FileCall>,
     /// For the parallel regions that this thread starts.
     pub team: Option<&'static Team>,
@@ -234,6 +236,7 @@ fn new_recorder(recording: &'static Recording) -> Option<*mut Recorder> {
         scratch: Scratch::default(),
         calls_since_sample: 0,
         places: Places::default(),
+        device_sites: DeviceSites::default(),
         file_call: None,
         team: None,
         uses_since_sample: 0,

@@ -6,6 +6,7 @@ import { html } from "./dom.js";
 import { Loop } from "./loop.js";
 import { criticalPath } from "./sections/critical-path.js";
 import { efficiency } from "./sections/efficiency.js";
+import { gpu } from "./sections/gpu.js";
 import { grid } from "./sections/grid.js";
 import { halo } from "./sections/halo.js";
 import { fileIo, io } from "./sections/io.js";
@@ -43,6 +44,7 @@ const SECTIONS = [
   [iterations, "Iterations"],
   [grid, "Grid"],
   [timeline, "Timeline"],
+  [gpu, "GPU"],
   [whatIf, "What if"],
   [network, "Network"],
   [waits, "Waits"],

@@ -30,6 +30,7 @@
  * @property {CriticalPath | null} critical_path
  * @property {Curves | null} curves
  * @property {OpenMp | null} openmp
+ * @property {Gpu | null} gpu
  * @property {{calls: Record<string, Totals>, call_sites: CallSite[], total: Totals}} mpi
  * @property {Record<"count" | "bytes", number | null> & {sizes: SizeClass[], matrix: Matrix}} messages
  * @property {Io} io
@@ -115,6 +116,26 @@
  */
 
 /**
+ * @typedef {object} Gpu
+ * @property {Record<"parallel" | "load_balance" | "communication" | "orchestration", number | null>} efficiency
+ * @property {GpuUse[]} devices
+ * @property {(number | null)[]} wait_s
+ * @property {GpuCopies[]} copies
+ * @property {Exchange[]} exchanges
+ * @property {(Code & {count: number})[]} device_memory_calls
+ * @property {number | null} dropped_records
+ */
+
+/**
+ * @typedef {Record<"rank" | "device" | "kernel_s" | "active_s" | "idle_s" | "idle_in_mpi_s", number>} GpuUse
+ * @typedef {{direction: "to_device" | "to_host" | "on_device" | "unknown", pinned: boolean | null,
+ *   count: number, bytes: number | null, time_s: number}} GpuCopies
+ * @typedef {Code & {device_memory: boolean}
+ *   & Record<"count" | "pack_s" | "copy_s" | "network_s" | "unpack_s", number>} Exchange
+ * @typedef {{device: number, kind: SpanKind, spans: Spans}} GpuRow
+ */
+
+/**
  * @typedef {object} OpenMp
  * @property {number} threads
  * @property {(number | null)[]} serial_s
@@ -142,14 +163,14 @@
  * @property {number} detail_start_ns
  * @property {number} detail_end_ns
  * @property {(Code & {kind: SpanKind})[]} codes
- * @property {{rank: number, calls: Spans, regions: Spans}[]} lanes
+ * @property {{rank: number, calls: Spans, regions: Spans, gpu: GpuRow[]}[]} lanes
  * @property {Record<"from" | "to" | "sent_ns" | "received_ns" | "bytes", number[]>} messages
  * @property {[rank: number, start_ns: number, end_ns: number][]} path
  */
 
 /**
  * @typedef {"point_to_point" | "collective" | "file_io" | "other_mpi" | "idle" | "region" | "parallel"
- * } SpanKind
+ *   | "kernel" | "gpu_copy"} SpanKind
  */
 
 /**

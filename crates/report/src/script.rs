@@ -58,6 +58,7 @@ const MODULES: &[(&str, &str)] = &modules![
     "sections/mpi-time.js",
     "sections/parts.js",
     "sections/openmp.js",
+    "sections/gpu.js",
     "sections/io.js",
     "sections/trust.js",
     "main.js",

@@ -7,6 +7,7 @@ use rankle_trace::folder::{RunFolder, SideFile};
 use rankle_trace::{Address, Site, SiteId, SiteKind, Source, Trace};
 
 use crate::Module;
+use crate::demangle::demangle;
 
 /// A return address, and the function called there.
 type Key = (Address, String);
@@ -20,12 +21,17 @@ fn callee(site: &Site) -> &str {
     }
 }
 
-/// Gives each site its function and line. `progress` hears the part done.
+/// Gives each site its function and line, and each kernel its name in the source.
+/// `progress` hears the part done.
 /// What cannot be named becomes a warning of the trace.
 pub fn name_sites(trace: &mut Trace, folder: &RunFolder, mut progress: impl FnMut(f64)) {
     // A prediction has the names of the run that it was made from.
     if trace.is_predicted() {
         return;
+    }
+    let kernels = (0..).map(SiteId).zip(trace.sites()).filter(|it| it.1.category == "kernel");
+    for (id, name) in Vec::from_iter(kernels.map(|(id, site)| (id, demangle(&site.call)))) {
+        trace.rename(id, name);
     }
     let stored =
         folder.read_side_file::<Vec<(Key, Source)>>(SideFile::Symbols).unwrap_or_else(|error| {

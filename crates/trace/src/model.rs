@@ -78,7 +78,7 @@ pub struct Site {
     pub address: Option<Address>,
     /// The place in the source, as far as it is known.
     pub source: Source,
-    /// The class that another tool puts it in, such as "kernel", or nothing.
+    /// A class such as "kernel" or [`DEVICE_MEMORY`](crate::DEVICE_MEMORY), or nothing.
     pub category: String,
 }
 
@@ -166,6 +166,8 @@ pub enum ActionKind {
     Cancel = 10,
     /// Only in stored calls, where it stands for one entry of [`Call::team_ns`].
     ThreadWork = 11,
+    /// At the end of a region on a GPU: it has copied or filled so much memory.
+    Copy = 12,
 }
 
 impl ActionKind {
@@ -174,7 +176,7 @@ impl ActionKind {
         use ActionKind::*;
         [Send, PostReceive, Receive, Probe, Collective, OneSided, Read, Write, Complete, Cancel]
             .into_iter()
-            .chain([ThreadWork])
+            .chain([ThreadWork, Copy])
             .find(|kind| *kind as u8 == code)
     }
 }
@@ -254,8 +256,11 @@ pub struct Process {
     pub last_ns: u64,
     /// How its recording ends.
     pub ending: Ending,
-    /// By number, where another tool describes them.
+    /// By number, where another tool describes them or GPU work was recorded.
     pub threads: Vec<Thread>,
+    /// How many records of its GPU work are lost. `None` unless Rankle recorded that work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped_gpu_records: Option<u64>,
     /// Samples, if it was recorded with its buffers watched.
     #[serde(skip)]
     pub buffer_uses: Vec<BufferUse>,
@@ -293,7 +298,7 @@ pub enum ThreadKind {
     Other,
 }
 
-/// A thread of an imported trace.
+/// A thread, or a track that is read like one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Thread {

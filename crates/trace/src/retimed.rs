@@ -11,7 +11,7 @@ use crate::format::definitions::{CommDefinition, Definition, ProcessDefinition, 
 use crate::format::events::EventsWriter;
 use crate::format::frame::{BlockName, Effort};
 use crate::format::{BLOCK_BYTES, DEFINITIONS_STREAM, MAIN_STREAM};
-use crate::{Action, Call, CommId, Peer, Rank, Site, SiteId, Trace};
+use crate::{Action, Call, CommId, Peer, Rank, Site, SiteId, ThreadKind, Trace};
 
 /// The unfinished blocks of all ranks take about this much.
 const MAX_HELD_BYTES: usize = 128 << 20;
@@ -94,8 +94,11 @@ impl<'a> RetimedRun<'a> {
         }
     }
 
-    /// Adds a call, which has its new times.
+    /// Adds a call, which has its new times. GPU work is left out, since nothing predicts its own.
     pub fn push(&mut self, rank: Rank, call: &Call) -> io::Result<()> {
+        if call.thread > 0 && self.trace.thread_kind(rank, call.thread) != ThreadKind::Cpu {
+            return Ok(());
+        }
         let mut actions = std::mem::take(&mut self.actions);
         actions.clear();
         actions.extend(call.actions.iter().map(|action| self.raw(action)));

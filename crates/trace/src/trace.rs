@@ -15,7 +15,7 @@ use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use crate::format::events::{self, BlockEntry};
 use crate::{
     Action, ActionKind, Call, CallKind, CommId, Communicator, Counter, Cursor, Ending, Gap, Lacks,
-    Origin, Peer, Process, Rank, Site, SiteId, Source,
+    Origin, Peer, Process, Rank, Site, SiteId, Source, ThreadKind,
 };
 
 /// The processes of one MPI job, and a way to their calls.
@@ -171,6 +171,11 @@ impl Trace {
         self.sites[site.index()].source = source;
     }
 
+    /// Gives a region another name.
+    pub fn rename(&mut self, site: SiteId, name: String) {
+        self.sites[site.index()].call = name;
+    }
+
     /// The communicators of all processes.
     pub fn communicators(&self) -> &[Communicator] {
         &self.communicators
@@ -215,6 +220,12 @@ impl Trace {
     pub fn threads(&self, rank: Rank) -> u32 {
         let described = self.processes[rank.index()].as_ref().map_or(0, |it| it.threads.len());
         self.streams[rank.index()].threads.len().max(described) as u32
+    }
+
+    /// What one of them is.
+    pub fn thread_kind(&self, rank: Rank, thread: u32) -> ThreadKind {
+        let process = self.processes[rank.index()].as_ref();
+        process.and_then(|it| Some(it.threads.get(thread as usize)?.kind)).unwrap_or_default()
     }
 
     /// How far two processes' clocks may disagree, if that is known.

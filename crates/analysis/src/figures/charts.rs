@@ -71,7 +71,7 @@ pub struct Timeline {
 }
 
 /// What a span on the timeline is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SpanKind {
     /// Sends, receives, and the calls that complete or poll for requests.
@@ -88,6 +88,10 @@ pub enum SpanKind {
     Region,
     /// An OpenMP parallel region.
     Parallel,
+    /// A kernel on a GPU.
+    Kernel,
+    /// A copy, a fill or one of NCCL's kernels on a GPU.
+    GpuCopy,
 }
 
 /// A call site or a region on the timeline.
@@ -107,8 +111,22 @@ pub struct Lane {
     pub rank: u32,
     /// Its calls, by their starts. Merged calls are as long as the time inside them.
     pub calls: Spans,
-    /// Its named and parallel regions, by their ends. They may nest.
+    /// Its named and parallel regions, NVTX ranges and waits for a GPU. They may nest.
     pub regions: Spans,
+    /// The work of its GPUs.
+    #[serde(default)]
+    pub gpu: Vec<GpuRow>,
+}
+
+/// The kernels or the copies of one GPU, on all its streams.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GpuRow {
+    /// The GPU's number in its process.
+    pub device: u32,
+    /// Which of the two.
+    pub kind: SpanKind,
+    /// The work, by its ends.
+    pub spans: Spans,
 }
 
 /// Spans of time, as lists of equal length.

@@ -5,6 +5,7 @@
 //! trace cannot tell is `None`, never 0. Every string may hold text from the recorded program.
 
 mod charts;
+mod gpu;
 mod imbalance;
 mod prediction;
 mod profile;
@@ -15,6 +16,7 @@ mod waits;
 use serde::{Deserialize, Serialize};
 
 pub use charts::*;
+pub use gpu::*;
 pub use imbalance::*;
 pub use prediction::*;
 pub use profile::*;

@@ -57,13 +57,6 @@ pub struct ThreadWork {
     pub work_s: f64,
 }
 
-/// The GPUs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Gpu {
-    /// By rank, the time in which any of its streams is at work.
-    pub busy_s: Vec<Option<f64>>,
-}
-
 /// One counter, over all ranks and threads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CounterTotals {

@@ -4,6 +4,9 @@
 mod data_transfer;
 mod file_io;
 mod flat_collectives;
+mod gpu_idle;
+mod gpu_pageable;
+mod gpu_staging;
 mod late_receiver;
 mod late_sender;
 mod load_imbalance;
@@ -22,11 +25,12 @@ use rankle_trace::Trace;
 pub(crate) use losses::Losses;
 
 use crate::figures::{Code, Figures, Finding, WaitCause, WaitKind};
+use crate::gpu::GpuLosses;
 use crate::place;
 use crate::profile::Series;
 use crate::tally::{RankTally, SiteTally, moves_data};
 use crate::units::{percent, ranks_in_words, seconds};
-use crate::whatif::Fix;
+use crate::whatif::{Edit, Fix};
 
 /// A loss of less than this part of the run time is not worth anybody's afternoon.
 const NOTABLE_SHARE: f64 = 0.05;
@@ -58,6 +62,13 @@ const RULES: [(&str, Rule, Remedy); 13] = [
     (openmp_overhead::ID, openmp_overhead::find, openmp_overhead::fix),
 ];
 
+/// These hold also where a trace has no efficiencies of the host.
+const GPU_RULES: [(&str, Rule, Remedy); 3] = [
+    (gpu_staging::ID, gpu_staging::find, gpu_staging::fix),
+    (gpu_pageable::ID, gpu_pageable::find, gpu_pageable::fix),
+    (gpu_idle::ID, gpu_idle::find, gpu_idle::fix),
+];
+
 /// What the rules judge.
 pub(crate) struct Case<'a> {
     pub trace: &'a Trace,
@@ -69,6 +80,7 @@ pub(crate) struct Case<'a> {
     /// The most load first.
     pub parts: Vec<PartLoads<'a>>,
     pub losses: Losses,
+    pub gpu: GpuLosses,
     /// Whether the window is only a part of the run, and so differs from the totals.
     pub is_narrowed: bool,
 }
@@ -83,6 +95,8 @@ pub(crate) struct PartLoads<'a> {
 /// The costliest first. Without all ranks there are none, since a missing one may be the cause.
 pub(crate) fn all(case: &Case) -> Vec<(Finding, Fix)> {
     let rules = RULES.iter().filter(|_| case.figures.efficiency.parallel.is_some());
+    let rules =
+        rules.chain(GPU_RULES.iter().filter(|_| case.figures.trust.missing_ranks.is_empty()));
     let mut findings = Vec::from_iter(rules.filter_map(|(id, rule, remedy)| {
         let mut finding = rule(case).filter(|finding| finding.cost_s >= MIN_COST_S)?;
         let fix = remedy(case, &finding);
@@ -133,6 +147,21 @@ impl Case<'_> {
 
     fn per_rank(&self, time_s: f64) -> f64 {
         time_s / f64::from(self.figures.ranks)
+    }
+
+    /// The number of ranks with GPU work.
+    fn gpu_ranks(&self) -> usize {
+        self.figures.gpu.iter().flat_map(|gpu| gpu.busy_s.iter().flatten()).count()
+    }
+
+    fn per_gpu_rank(&self, by_rank_s: &[f64]) -> Option<f64> {
+        (self.gpu_ranks() > 0).then(|| by_rank_s.iter().sum::<f64>() / self.gpu_ranks() as f64)
+    }
+
+    /// Takes so much off each rank's computation, which holds its waits for a GPU.
+    fn shortened(&self, by_rank_s: &[f64]) -> Fix {
+        let kept = |(useful_s, less_s): (f64, &f64)| (1.0 - less_s / useful_s.max(1e-9)).max(0.0);
+        Edit::Scale(self.useful_s().into_iter().zip(by_rank_s).map(kept).collect()).into()
     }
 
     fn useful_s(&self) -> Vec<f64> {
@@ -250,7 +279,7 @@ mod testing {
     fn each_has_its_page() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/findings");
         let index = std::fs::read_to_string(folder.join("README.md")).unwrap();
-        for (id, ..) in super::RULES {
+        for (id, ..) in super::RULES.iter().chain(&super::GPU_RULES) {
             let page = std::fs::read_to_string(folder.join(format!("{id}.md"))).unwrap();
             assert!(
                 page.starts_with(&format!("# {id}\n")) && index.contains(&format!("({id}.md)"))

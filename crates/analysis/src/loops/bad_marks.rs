@@ -31,7 +31,7 @@ pub(super) fn note(subject: Subject, survey: &Survey, notes: &mut Vec<String>) {
         "the marks are unbalanced: some iterations have no end, and last until the next begins",
     );
     note(
-        ranks_where(survey, |rank| rank.stray_marks > 0),
+        ranks_where(survey, |rank| rank.other_marks.of_threads > 0),
         "other threads than the main one made marks or began parallel regions, which are ignored",
     );
 

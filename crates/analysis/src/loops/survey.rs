@@ -6,7 +6,7 @@ use super::anchors::{self, Loop};
 use super::marks::Marks;
 use super::recurrence::Recurrences;
 use crate::codes::Role;
-use crate::steps::Subject;
+use crate::steps::{OtherMarks, Subject};
 use crate::tally::add;
 use crate::workers::for_each_rank;
 
@@ -17,7 +17,7 @@ pub(crate) struct RankSurvey {
     pub useful_ns: u64,
     pub(super) loops: Vec<Loop>,
     pub(super) marks: Marks,
-    pub(super) stray_marks: u64,
+    pub other_marks: OtherMarks,
 }
 
 pub(crate) struct Survey {
@@ -63,7 +63,7 @@ impl Survey {
     fn add(&mut self, subject: Subject, rank: Rank) {
         let (mut recurrences, mut marks) = (Recurrences::default(), Marks::default());
         let (mut steps, mut useful_ns, mut useful_at_call_ns) = (0, 0, 0);
-        let stray_marks = subject.walk(rank, |step| {
+        let other_marks = subject.walk(rank, |step| {
             (steps, useful_ns) = (steps + 1, useful_ns + step.burst_ns);
             if !matches!(step.meaning.role, Role::Mark(_) | Role::Idle) {
                 add(&mut self.weights_ns[step.meaning.code.index()], useful_ns - useful_at_call_ns);
@@ -80,6 +80,6 @@ impl Survey {
             add(&mut self.weights_ns[code.index()], time_ns.max(1));
         }
         let loops = anchors::loops(&recurrences, subject.codes);
-        self.ranks.push(RankSurvey { rank, steps, useful_ns, loops, marks, stray_marks });
+        self.ranks.push(RankSurvey { rank, steps, useful_ns, loops, marks, other_marks });
     }
 }

@@ -30,6 +30,9 @@ pub struct Record {
     /// It protects their pages now and then, so use it for a short run
     #[arg(long)]
     buffers: bool,
+    /// Also show each MPI call as an NVTX range in the NVIDIA profiler that the program runs under
+    #[arg(long)]
+    nvtx: bool,
     /// Run the job with faster collectives, as `rankle boost` does
     #[arg(long)]
     boost: bool,
@@ -46,6 +49,7 @@ impl Record {
         let program = self.command.remove(0);
         let mut job = Job::new(program.clone(), self.command);
         job.watches_buffers = self.buffers;
+        job.sends_nvtx = self.nvtx;
         let topology = checked_topology(&job, self.topology)?;
         let boosting =
             self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));

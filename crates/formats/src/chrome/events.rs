@@ -177,6 +177,11 @@ impl<'a> Events<'a> {
                 b"text" => found.text = value.unescaped(),
                 _ => {}
             });
+        } else if matches!(
+            fields.category.bare(),
+            b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset"
+        ) {
+            found.bytes = fields.arguments.get("bytes").number();
         } else if fields.category.0.is_empty() && !fields.arguments.get("BeginNs").0.is_empty() {
             // rocprof uses `pid` for its lanes, and gives the real one here.
             found.owner = fields.arguments.get("pid").number();

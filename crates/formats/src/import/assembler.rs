@@ -168,12 +168,14 @@ impl<'a> Assembler<'a> {
             What::Change { counter, value, adds } => {
                 self.change(thread, time_ns, counter, value, adds)
             }
-            What::Act(_) | What::Place(_) | What::Count(_) => match self.spans.last() {
-                Some(&(end_ticks, last, _)) if last == thread => {
-                    self.spans.push((end_ticks, thread, event))
+            What::Act(_) | What::Place(_) | What::Count(_) | What::Copied(_) => {
+                match self.spans.last() {
+                    Some(&(end_ticks, last, _)) if last == thread => {
+                        self.spans.push((end_ticks, thread, event))
+                    }
+                    _ => self.apply(thread, event),
                 }
-                _ => self.apply(thread, event),
-            },
+            }
             _ => self.apply(thread, event),
         }
     }

@@ -62,7 +62,7 @@ pub(crate) enum What {
     /// All that were entered end.
     LeaveAll,
     /// A call or a region with its end. Those that start together may come in any order, and each
-    /// keeps the `Act`, `Place` and `Count` events that directly follow it at its start.
+    /// keeps the `Act`, `Place`, `Count` and `Copied` events that directly follow it at its start.
     Span { name: NameId, place: PlaceId, end_ns: i64 },
     /// Enters a name, and leaves the one that this slot held. Slots count from 1.
     Set { slot: u32, name: NameId, place: PlaceId },
@@ -74,6 +74,8 @@ pub(crate) enum What {
     Place(PlaceId),
     /// The innermost call stands for so many.
     Count(u64),
+    /// The innermost region has copied so many bytes on a GPU.
+    Copied(u64),
     /// An effect of the innermost call.
     Act(Act),
     /// An effect of whichever call fits it best among those that touch this time.

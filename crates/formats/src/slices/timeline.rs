@@ -77,6 +77,8 @@ pub(crate) struct Arguments<'a> {
     pub count: u64,
     pub actions: Cow<'a, [u8]>,
     pub text: Cow<'a, [u8]>,
+    /// The size of a copy on a GPU.
+    pub bytes: Option<u64>,
     /// See [`Lane::owner`].
     pub owner: Option<u64>,
 }
@@ -250,7 +252,11 @@ impl Timeline {
                 What::Span { name: self.name(name, category, class), place, end_ns }
             }
         };
-        self.import.add(track, time_ns, what, position)
+        self.import.add(track, time_ns, what, position)?;
+        match slice.arguments.bytes.filter(|_| class == Class::Device) {
+            Some(bytes) => self.import.add(track, time_ns, What::Copied(bytes), position),
+            None => Ok(()),
+        }
     }
 
     /// Counters belong to their process, except in an own file. `mode` is as such a file says.

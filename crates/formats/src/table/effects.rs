@@ -8,7 +8,7 @@ use rankle_trace::{Action, ActionKind, Call, Peer};
 /// No rank has this number.
 const UNKNOWN_PEER: i32 = i32::MAX;
 
-const WORDS: [(&str, ActionKind); 10] = [
+const WORDS: [(&str, ActionKind); 11] = [
     ("send", ActionKind::Send),
     ("post", ActionKind::PostReceive),
     ("receive", ActionKind::Receive),
@@ -19,6 +19,7 @@ const WORDS: [(&str, ActionKind); 10] = [
     ("write", ActionKind::Write),
     ("complete", ActionKind::Complete),
     ("cancel", ActionKind::Cancel),
+    ("copy", ActionKind::Copy),
 ];
 
 pub(super) fn write(call: &Call, text: &mut String) -> std::fmt::Result {

@@ -101,6 +101,16 @@ pub fn signatures() -> Vec<(&'static str, &'static [&'static str])> {
     [Driver::SIGNATURES, Newer::SIGNATURES, Nvrtc::SIGNATURES].concat()
 }
 
+/// The names of a struct in a header, and the name, offset and size of each of its fields.
+pub type Layout = (&'static [&'static str], &'static [(&'static str, usize, usize)]);
+
+/// The same for CUPTI.
+pub const CUPTI_SIGNATURES: &[(&str, &[&str])] = crate::cupti::Functions::SIGNATURES;
+/// The constants that are taken from CUPTI's headers.
+pub const CUPTI_CONSTANTS: &[(&str, c_int)] = crate::cupti::records::CONSTANTS;
+/// The beginnings of its records. Fields that are not read start with an underscore.
+pub const CUPTI_LAYOUTS: &[Layout] = crate::cupti::records::LAYOUTS;
+
 /// The constants that are taken from `cuda.h`.
 pub fn constants() -> &'static [(&'static str, c_int)] {
     CONSTANTS

@@ -30,6 +30,14 @@ const RECEIVE: Side = Side {
 impl<S: Shaped> Returned<'_, S> {
     #[inline(always)]
     pub(super) fn collective(&mut self, share: Share) -> Option<()> {
+        let (comm, bytes) = self.comm_and_share_bytes(share)?;
+        let peer = self.arguments.int(Role::Peer).filter(|&root| root >= 0).unwrap_or(NO_PEER);
+        self.begin(RawAction { comm, peer, bytes, ..RawAction::new(ActionKind::Collective) });
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn comm_and_share_bytes(&mut self, share: Share) -> Option<(u32, u64)> {
         let (mpi, arguments) = (self.mpi, self.arguments);
         let own = *self.comm()?;
         let peers = own.peers() as usize;
@@ -62,14 +70,7 @@ impl<S: Shaped> Returned<'_, S> {
                 blocks.map(|block| self.blocks_bytes(&SEND, block..block + 1)).sum()
             }
         };
-        let peer = root.filter(|&root| root >= 0).unwrap_or(NO_PEER);
-        self.begin(RawAction {
-            comm: own.id,
-            peer,
-            bytes,
-            ..RawAction::new(ActionKind::Collective)
-        });
-        Some(())
+        Some((own.id, bytes))
     }
 
     /// The size of some blocks of one buffer, which MPI must have had to look at.

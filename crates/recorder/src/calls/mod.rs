@@ -7,6 +7,7 @@
 
 mod collective;
 mod completion;
+mod intent;
 mod transfer;
 
 use std::ffi::c_int;
@@ -24,6 +25,7 @@ use crate::comms::{Comm, Object};
 use crate::lane::Lane;
 use crate::recording::{Objects, Recording};
 use crate::requests::Request;
+pub use intent::{Intent, intents};
 
 /// A thread's memory between the two halves of a call.
 #[derive(Default)]
@@ -38,8 +40,8 @@ pub struct Scratch {
     pub actions: Vec<RawAction>,
 }
 
-/// A call that has returned. Only [`leave`] makes one, and its methods rest on that function's
-/// promise: the arguments are those that MPI has just accepted.
+/// A call that has returned. Only [`leave`] and [`intents`] make one, and its methods rest on
+/// their promise: the arguments are valid.
 struct Returned<'a, S: Shaped> {
     recording: &'a Recording,
     mpi: &'a Mpi,

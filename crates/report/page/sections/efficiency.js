@@ -48,7 +48,7 @@ function factors(it, hasThreads) {
  * @param {Factor[]} rows
  * @param {number} width
  */
-function tree(rows, width) {
+export function tree(rows, width) {
   // Only the names are indented: the bars share one axis, so that they compare.
   const left = Math.max(...rows.map(([depth]) => depth)) * INDENT_PX;
   const barPx = width - left;

@@ -6,7 +6,7 @@ import { chart, layer } from "../charts/chart.js";
 import { tooltip } from "../charts/tooltip.js";
 import { navigable, View, ZOOM_HINT, zoomButtons } from "../charts/zoom.js";
 import { checkbox, choice, html, section, slider, svg } from "../dom.js";
-import { overviewScale, paintLanes, paintOverview } from "../timeline/lanes.js";
+import { GPU_ROW_PX, gpuRows, overviewScale, paintLanes, paintOverview } from "../timeline/lanes.js";
 import { paintMessages, paintPath } from "../timeline/links.js";
 import { absenceInWords, describePoint, detailInWords } from "../timeline/words.js";
 import { isDetailedThroughout } from "../timeline/words.js";
@@ -32,6 +32,8 @@ const KINDS = [
   ["idle", "idle"],
   ["region", "named region"],
   ["parallel", "parallel region"],
+  ["kernel", "GPU kernel"],
+  ["gpu_copy", "GPU copy or NCCL"],
 ];
 
 /**
@@ -90,6 +92,7 @@ function timelineChart(timeline, ranks, loop) {
     fits || lanes.length === 0 ? [0, ranks] : [lanes[0].rank, lanes[lanes.length - 1].rank + 1];
   const hasCalls = lanes.length > 0 && detail_end_ns > detail_start_ns;
   const hasAll = isDetailedThroughout(timeline) && lanes.length === ranks;
+  const maxLanePx = MAX_LANE_PX + GPU_ROW_PX * gpuRows(lanes);
   let showsCalls = fits && hasCalls;
 
   const redraw = () => it.redraw();
@@ -105,7 +108,7 @@ function timelineChart(timeline, ranks, loop) {
   function draw(width) {
     const [first, end] = shownRanks();
     const rankPx = showsCalls
-      ? Math.min(Math.floor(HEIGHT_PX / (end - first)), MAX_LANE_PX)
+      ? Math.min(Math.floor(HEIGHT_PX / (end - first)), maxLanePx)
       : Math.min(HEIGHT_PX / ranks, MAX_LANE_PX);
     const { left, right } = MARGIN_PX;
     const area = { left, top: 22, width: width - left - right, height: (end - first) * rankPx };

@@ -12,6 +12,7 @@ import { themeColour } from "../theme.js";
 
 /** Deeper regions are in the tooltip only. */
 const MAX_LEVELS = 3;
+export const GPU_ROW_PX = 16;
 const MIN_LABELLED_PX = { width: 30, height: 13 };
 
 /**
@@ -62,6 +63,14 @@ export function spansAt({ start_ns, duration_ns }, time_ns, slack_ns) {
   const holds = (/** @type {number} */ at) =>
     start_ns[at] - slack_ns <= time_ns && time_ns < start_ns[at] + duration_ns[at] + slack_ns;
   return [...start_ns.keys()].filter(holds).sort((a, b) => duration_ns[a] - duration_ns[b]);
+}
+
+/**
+ * The most rows that any lane has for its GPUs.
+ * @param {Timeline["lanes"]} lanes
+ */
+export function gpuRows(lanes) {
+  return Math.max(0, ...lanes.map((lane) => lane.gpu.length));
 }
 
 /** @returns {import("../charts/colour.js").Scale} */
@@ -151,27 +160,30 @@ function paintStrip({ timeline, view, area, context }, spans, indices, colours, 
 }
 
 /**
- * Paints the lanes' calls, with their regions above them, and gives the labels that fit.
+ * Paints the lanes' calls, with their regions above and their GPUs below, and gives the labels that fit.
  * @param {Scene} scene
  */
 export function paintLanes(scene) {
   const { timeline, view, area, context, first, end, rankPx } = scene;
   const colourOf = (/** @type {string} */ name) => channels(themeColour(name));
-  const [compute, card] = [colourOf("compute"), colourOf("card")];
+  const [compute, card, track] = ["compute", "card", "track"].map(colourOf);
   const kinds = new Map(
     [...new Set(timeline.codes.map((it) => it.kind))].map((it) => [it, colourOf(it)]),
   );
-  // Regions that follow each other get different tints.
+  // Regions and kernels that follow each other get different tints.
   let regions = 0;
   const colours = timeline.codes.map(({ kind }) => {
-    const paleness = kind === "region" || kind === "parallel" ? 0.25 * (regions++ % 3) : 0;
+    const paleness = ["region", "parallel", "kernel"].includes(kind) ? 0.25 * (regions++ % 3) : 0;
     return (kinds.get(kind) ?? card).map((value, at) => value + paleness * (card[at] - value));
   });
   const lanes = timeline.lanes.filter(({ rank }) => rank >= first && rank < end);
   const depth = Math.max(0, ...lanes.map((lane) => levels(lane.regions).length));
-  const bands = Math.min(depth, MAX_LEVELS, Math.ceil(rankPx / 20));
   const gap = rankPx >= 24 ? 3 : 1;
-  const bandPx = Math.min(Math.floor((rankPx - gap) / (bands + 1.5)), 16);
+  const rows = gpuRows(lanes);
+  const rowPx = Math.min((rankPx - gap) / (rows + 2), GPU_ROW_PX);
+  const hostPx = rankPx - gap - rows * rowPx;
+  const bands = Math.min(depth, MAX_LEVELS, Math.ceil((hostPx + gap) / 20));
+  const bandPx = Math.min(Math.floor(hostPx / (bands + 1.5)), 16);
 
   const [left, right] = [timeline.detail_start_ns, timeline.detail_end_ns].map(
     (time_ns) => Math.min(Math.max(view.partAt(time_ns), 0), 1) * area.width,
@@ -180,18 +192,20 @@ export function paintLanes(scene) {
   context.beginPath();
   context.rect(left, 0, right - left, area.height);
   context.clip();
-  const labels = lanes.flatMap(({ rank, calls, regions }) => {
+  const labels = lanes.flatMap(({ rank, calls, regions, gpu }) => {
     const top = (rank - first) * rankPx;
     const upper = Array.from({ length: bands }, (_, level) => {
       const band = { top: top + level * bandPx, height: bandPx, ground: card };
       return paintStrip(scene, regions, levels(regions)[level] ?? [], colours, band);
     });
-    const strip = {
-      top: top + bands * bandPx,
-      height: rankPx - gap - bands * bandPx,
-      ground: compute,
-    };
-    return [...upper.flat(), ...paintStrip(scene, calls, calls.code.keys(), colours, strip)];
+    const lower = Array.from({ length: rows }, (_, row) => {
+      const spans = gpu[row]?.spans ?? { start_ns: [], duration_ns: [], code: [] };
+      const band = { top: top + hostPx + row * rowPx, height: rowPx, ground: track };
+      return paintStrip(scene, spans, spans.code.keys(), colours, band);
+    });
+    const strip = { top: top + bands * bandPx, height: hostPx - bands * bandPx, ground: compute };
+    const middle = paintStrip(scene, calls, calls.code.keys(), colours, strip);
+    return [...upper.flat(), ...middle, ...lower.flat()];
   });
   context.restore();
   context.fillStyle = themeColour("card");

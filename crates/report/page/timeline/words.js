@@ -7,6 +7,7 @@ import { spansAt } from "./lanes.js";
 /** @import { Timeline } from "../types.js" */
 
 const MAX_MESSAGE_LINES = 4;
+const MAX_KERNEL_LETTERS = 100;
 
 /**
  * A time as `--window` takes it, with enough decimals for a stretch of `span_ns`.
@@ -104,6 +105,13 @@ export function describePoint(timeline, { rank, ranks, time_ns, pixel_ns, showsC
     lines.push(
       `within ${codeInWords(codes[regions.code[at]])}: ${seconds(regions.duration_ns[at] / 1e9)}`,
     );
+  }
+  for (const { device, spans } of lane.gpu) {
+    const exact = spansAt(spans, time_ns, 0);
+    for (const at of exact.length > 0 ? exact : spansAt(spans, time_ns, pixel_ns).slice(0, 1)) {
+      const name = codes[spans.code[at]].call.slice(0, MAX_KERNEL_LETTERS);
+      lines.push(`GPU ${device}: ${name}: ${seconds(spans.duration_ns[at] / 1e9)}`);
+    }
   }
   if (timeline.path.some(([on, start, end]) => on === rank && start <= time_ns && time_ns < end)) {
     lines.push("on the critical path");

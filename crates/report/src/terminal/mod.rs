@@ -2,6 +2,7 @@
 
 mod causes;
 mod diff;
+mod gpu;
 pub(crate) mod halo;
 mod messages;
 mod mpi_time;
@@ -60,9 +61,11 @@ pub fn terminal(figures: &Figures, width: usize) -> String {
         overview::unfinished(&mut screen, figures, &stops, detail.stops);
         causes::verdict(&mut screen, figures, detail.sentences, detail.explained);
         overview::efficiency(&mut screen, figures);
+        gpu::overview(&mut screen, figures);
         prediction::tolerance(&mut screen, figures.curves.as_ref());
         causes::iterations(&mut screen, figures);
         causes::waits(&mut screen, figures);
+        gpu::exchanges(&mut screen, figures, detail.rows);
         let is_imported = figures.run.imported.is_some();
         let (has_mpi, has_places) = (
             !figures.mpi.calls.is_empty(),

@@ -9,13 +9,15 @@ use rustc_hash::FxHashMap;
 
 use crate::folder::RunFolder;
 use crate::format::calls::{Encoder, RawAction, RawCall};
-use crate::format::definitions::{CommDefinition, Definition, ProcessDefinition, Progress};
+use crate::format::definitions::{
+    CommDefinition, Definition, GpuWorkDefinition, ProcessDefinition, Progress, device_memory_twin,
+};
 use crate::format::events::EventsWriter;
 use crate::format::frame::{BlockName, Effort};
 use crate::format::{BLOCK_BYTES, DEFINITIONS_STREAM, MAIN_STREAM};
-use crate::{ActionKind, Source, Trace};
+use crate::{ActionKind, Source, ThreadKind, Trace};
 pub use rank::RankBuilder;
-use rank::{BuiltSite, Step};
+use rank::{BuiltSite, BuiltWork, Step};
 
 /// Milliseconds as nanoseconds.
 pub const fn ms(milliseconds: u64) -> u64 {
@@ -52,6 +54,8 @@ struct Timeline {
     now_ns: u64,
     sites: Vec<BuiltSite>,
     calls: Vec<(RawCall, Vec<RawAction>)>,
+    gpu_work: Vec<GpuWorkDefinition>,
+    gpu_calls: Vec<(RawCall, Vec<RawAction>)>,
     allreduces_entered: usize,
     in_allreduce: bool,
 }
@@ -61,9 +65,26 @@ impl Timeline {
         if !self.sites.contains(&site) {
             self.sites.push(site);
         }
-        let site = self.sites.iter().position(|known| *known == site).unwrap_or(0) as u32;
+        let id = self.sites.iter().position(|known| *known == site).unwrap_or(0) as u32;
+        let site = if site.is_given_device_memory { device_memory_twin(id) } else { id };
         self.now_ns = call.end_ticks;
         self.calls.push((RawCall { site, ..call }, actions));
+    }
+
+    fn push_gpu(&mut self, BuiltWork { track, name, after_ns, duration_ns, bytes }: BuiltWork) {
+        let known = self.gpu_work.iter().position(|it| it.track == track && it.name == name);
+        let id = known.unwrap_or(self.gpu_work.len()) as u32;
+        self.gpu_work.extend(known.is_none().then(|| GpuWorkDefinition {
+            id,
+            track: track.into(),
+            track_kind: if track.starts_with("GPU") { ThreadKind::Gpu } else { ThreadKind::Other },
+            name: name.into(),
+            category: String::new(),
+        }));
+        let start_ns = self.now_ns + after_ns;
+        let copy = bytes.map(|bytes| RawAction { bytes, ..RawAction::new(ActionKind::Copy) });
+        let call = RawCall::single(id, start_ns, start_ns + duration_ns);
+        self.gpu_calls.push((call, Vec::from_iter(copy)));
     }
 
     fn push_instant(&mut self, name: &'static str) {
@@ -170,6 +191,7 @@ impl TraceBuilder {
                             line.push(site, call, actions);
                         }
                         Some(Step::Compute(duration_ns)) => line.now_ns += duration_ns,
+                        Some(Step::Gpu(work)) => line.push_gpu(work),
                         None => {}
                     }
                 }
@@ -215,11 +237,23 @@ impl TraceBuilder {
                     line: Some(line),
                 }),
             }));
+            let twins = (0..).zip(&timeline.sites).filter(|it| it.1.is_given_device_memory);
+            definitions.extend(twins.map(|(site, _)| Definition::DeviceMemory { site }));
+            let mut streams = vec![&timeline.calls];
+            if !timeline.gpu_work.is_empty() {
+                streams.push(&timeline.gpu_calls);
+                definitions.push(Definition::GpuStream { stream: MAIN_STREAM + 1 });
+                definitions.push(Definition::GpuDropped { records: builder.dropped_gpu_records });
+                definitions.extend(timeline.gpu_work.iter().cloned().map(Definition::GpuWork));
+            }
             let mut name = BlockName { rank, stream: DEFINITIONS_STREAM, ..BlockName::default() };
             let lines: Vec<u8> = definitions.iter().flat_map(Definition::to_line).collect();
             writer.write_block(name, &lines, Effort::Usual)?;
 
-            let blocks = vec![write_calls(&mut writer, rank, &timeline, &clock)?];
+            let blocks = (MAIN_STREAM..).zip(streams).map(|(stream, calls)| {
+                write_calls(&mut writer, BlockName { stream, ..name }, calls, &clock)
+            });
+            let blocks = blocks.collect::<io::Result<_>>()?;
             name.sequence = 1;
             writer.write_block(
                 name,
@@ -234,13 +268,12 @@ impl TraceBuilder {
 /// Returns the number of blocks.
 fn write_calls(
     writer: &mut EventsWriter<Vec<u8>>,
-    rank: u32,
-    timeline: &Timeline,
+    mut name: BlockName,
+    calls: &[(RawCall, Vec<RawAction>)],
     clock: &dyn Fn(u64) -> u64,
 ) -> io::Result<u32> {
-    let mut name = BlockName { rank, stream: MAIN_STREAM, ..BlockName::default() };
     let (mut encoder, mut block) = (Encoder::default(), Vec::new());
-    for (number, (call, actions)) in (1..).zip(&timeline.calls) {
+    for (number, (call, actions)) in (1..).zip(calls) {
         let idle_ticks = call.end_ticks - call.start_ticks - call.busy_ticks;
         let mut read = RawCall::single(call.site, clock(call.start_ticks), clock(call.end_ticks));
         (read.count, read.busy_ticks) = (call.count, read.busy_ticks.saturating_sub(idle_ticks));
@@ -248,7 +281,7 @@ fn write_calls(
             name.first_ticks = read.start_ticks;
         }
         encoder.encode(&read, actions, &mut block);
-        if block.len() >= BLOCK_BYTES || number == timeline.calls.len() {
+        if block.len() >= BLOCK_BYTES || number == calls.len() {
             writer.write_block(name, &block, Effort::Usual)?;
             name.sequence += 1;
             encoder.reset();

@@ -13,7 +13,9 @@ pub struct RankBuilder {
     pub(super) identity: ProcessDefinition,
     pub(super) clock: Option<Box<dyn Fn(u64) -> u64>>,
     pub(super) core_wait_ns: Option<u64>,
+    pub(super) dropped_gpu_records: u64,
     line: Option<u32>,
+    is_given_device_memory: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -21,10 +23,21 @@ pub(super) struct BuiltSite {
     pub kind: SiteKind,
     pub name: &'static str,
     pub line: Option<u32>,
+    pub is_given_device_memory: bool,
+}
+
+/// A kernel, a copy or a remark. It starts `after_ns` after its step.
+pub(super) struct BuiltWork {
+    pub track: &'static str,
+    pub name: &'static str,
+    pub after_ns: u64,
+    pub duration_ns: u64,
+    pub bytes: Option<u64>,
 }
 
 pub(super) enum Step {
     Compute(u64),
+    Gpu(BuiltWork),
     Call { site: BuiltSite, span_ns: u64, count: u64, busy_ns: u64, actions: Vec<RawAction> },
 }
 
@@ -35,6 +48,8 @@ fn on_world(kind: ActionKind, peer: u32, bytes: u64) -> RawAction {
 impl RankBuilder {
     /// The number of `MPI_COMM_WORLD` in raw actions.
     pub const WORLD: u32 = 1;
+    /// The track of [`Self::kernel`] and [`Self::copy`].
+    pub const STREAM: &'static str = "GPU 0 stream 7";
 
     /// Spends time outside MPI.
     pub fn compute(mut self, duration_ns: u64) -> Self {
@@ -77,6 +92,11 @@ impl RankBuilder {
         self.step(SiteKind::Mpi, name, duration_ns, actions.into())
     }
 
+    fn site(&self, kind: SiteKind, name: &'static str) -> BuiltSite {
+        let is_given_device_memory = self.is_given_device_memory;
+        BuiltSite { kind, name, line: self.line, is_given_device_memory }
+    }
+
     fn step(
         mut self,
         kind: SiteKind,
@@ -84,7 +104,7 @@ impl RankBuilder {
         span_ns: u64,
         actions: Vec<RawAction>,
     ) -> Self {
-        let site = BuiltSite { kind, name, line: self.line };
+        let site = self.site(kind, name);
         self.steps.push_back(Step::Call { site, span_ns, count: 1, busy_ns: span_ns, actions });
         self
     }
@@ -93,6 +113,40 @@ impl RankBuilder {
     pub fn write_file(self, duration_ns: u64, bytes: u64) -> Self {
         let action = RawAction { bytes, ..RawAction::new(ActionKind::Write) };
         self.step(SiteKind::FileIo, "write", duration_ns, vec![action])
+    }
+
+    /// Runs a kernel on the first stream, and waits for it.
+    pub fn kernel(self, name: &'static str, duration_ns: u64) -> Self {
+        self.launch(Self::STREAM, name, 0..duration_ns, None).compute(duration_ns)
+    }
+
+    /// The same for a copy, named such as "Memcpy HtoD (Pinned -> Device)".
+    pub fn copy(self, name: &'static str, duration_ns: u64, bytes: u64) -> Self {
+        self.launch(Self::STREAM, name, 0..duration_ns, Some(bytes)).compute(duration_ns)
+    }
+
+    /// Puts work on a track, at a time that counts from now, and goes on. A track whose name does
+    /// not start with "GPU" holds remarks.
+    pub fn launch(
+        mut self,
+        track: &'static str,
+        name: &'static str,
+        time_ns: std::ops::Range<u64>,
+        bytes: Option<u64>,
+    ) -> Self {
+        let (after_ns, duration_ns) = (time_ns.start, time_ns.end - time_ns.start);
+        self.steps.push_back(Step::Gpu(BuiltWork { track, name, after_ns, duration_ns, bytes }));
+        self
+    }
+
+    /// Says whether the calls that follow are given device memory.
+    pub fn with_device_memory(self, is_given_device_memory: bool) -> Self {
+        Self { is_given_device_memory, ..self }
+    }
+
+    /// Loses so many records of its GPU work.
+    pub fn drops_gpu_records(self, dropped_gpu_records: u64) -> Self {
+        Self { dropped_gpu_records, ..self }
     }
 
     /// Marks a moment.
@@ -114,7 +168,7 @@ impl RankBuilder {
 
     /// Polls `count` times in vain over `span_ns`, of which `busy_ns` are spent in MPI.
     pub fn poll(mut self, count: u64, span_ns: u64, busy_ns: u64) -> Self {
-        let site = BuiltSite { kind: SiteKind::Mpi, name: "MPI_Test", line: self.line };
+        let site = self.site(SiteKind::Mpi, "MPI_Test");
         self.steps.push_back(Step::Call { site, span_ns, count, busy_ns, actions: Vec::new() });
         self
     }

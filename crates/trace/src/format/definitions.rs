@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Origin, SiteKind, Source};
+use crate::{Address, Origin, SiteKind, Source, ThreadKind};
 
 /// One line of the definitions stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,24 @@ pub enum Definition {
     },
     /// When the parts of one message's buffer were used.
     BufferUse(BufferUseDefinition),
+    /// Calls from this site have been given device memory. Those name its [`device_memory_twin`].
+    DeviceMemory {
+        /// The site's number.
+        site: u32,
+    },
+    /// GPU work is recorded. Its stream is no thread's: its calls are in no order, and their sites
+    /// are those of [`Self::GpuWork`].
+    GpuStream {
+        /// The stream's number.
+        stream: u32,
+    },
+    /// Gives a kind of GPU work its number.
+    GpuWork(GpuWorkDefinition),
+    /// More records of GPU work are lost.
+    GpuDropped {
+        /// How many more.
+        records: u64,
+    },
     /// The run's times were not measured. One rank says so for all.
     Prediction {
         /// How they came about, as a sentence.
@@ -116,6 +134,26 @@ pub struct BufferUseDefinition {
     pub tag: i32,
     /// By chunk, the computation between its use and that call.
     pub slack_ticks: Vec<u64>,
+}
+
+/// The number under which a site's calls are stored when they are given device memory.
+pub fn device_memory_twin(site: u32) -> u32 {
+    site | 1 << 30
+}
+
+/// A kernel, a kind of copy, a wait or an NVTX range, on one track.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GpuWorkDefinition {
+    /// The number that the GPU stream's calls use.
+    pub id: u32,
+    /// Such as "GPU 0 stream 7".
+    pub track: String,
+    /// Whether the track is on a GPU.
+    pub track_kind: ThreadKind,
+    /// A kernel has its linker name.
+    pub name: String,
+    /// "kernel", "gpu_memcpy", "gpu_memset", "cuda_sync" or "nvtx".
+    pub category: String,
 }
 
 /// A sign of life. It also ties the process's ticks to nanoseconds.

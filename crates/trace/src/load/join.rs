@@ -5,15 +5,19 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
+use super::gpu;
 use super::process::{RawEnding, RawProcess, ThreadEnd};
 use crate::clocks::Clock;
-use crate::format::MAX_RANKS;
 use crate::format::calls::{NO_PEER, NO_TAG, RawAction};
-use crate::format::definitions::{BufferUseDefinition, CommDefinition, Definition};
+use crate::format::definitions::{
+    BufferUseDefinition, CommDefinition, Definition, GpuWorkDefinition, device_memory_twin,
+};
+use crate::format::{MAIN_STREAM, MAX_RANKS};
+use crate::spool::Spool;
 use crate::trace::Streams;
 use crate::{
-    ActionKind, BufferUse, CommId, Communicator, Ending, LastCall, Origin, Peer, Process, Rank,
-    Site, SiteId, Trace, describe_ranks,
+    ActionKind, BufferUse, CommId, Communicator, DEVICE_MEMORY, Ending, LastCall, Origin, Peer,
+    Process, Rank, Site, SiteId, SiteKind, Thread, Trace, describe_ranks,
 };
 
 /// A process whose definitions have been entered, and so are not held any more.
@@ -23,6 +27,8 @@ struct Entry {
     unseen_libraries: Vec<String>,
     buffer_uses: Vec<BufferUseDefinition>,
     comm_by_handle: FxHashMap<u64, u32>,
+    threads: Vec<Thread>,
+    dropped_gpu_records: Option<u64>,
 }
 
 #[derive(Default)]
@@ -30,6 +36,7 @@ struct Joiner {
     trace: Trace,
     site_ids: FxHashMap<Site, SiteId>,
     comm_ids: FxHashMap<u64, CommId>,
+    spool: Spool,
     /// Each warning, and the ranks that it concerns.
     troubles: BTreeMap<String, Vec<u32>>,
 }
@@ -88,7 +95,10 @@ impl Joiner {
             unseen_libraries: Vec::new(),
             buffer_uses: Vec::new(),
             comm_by_handle: FxHashMap::default(),
+            threads: Vec::new(),
+            dropped_gpu_records: None,
         };
+        let (mut gpu_stream, mut gpu_work, mut dropped) = (None, Vec::new(), 0_u64);
         for comm in std::mem::take(&mut entry.raw.comms) {
             let joined = self.join_comm(&entry.raw, &comm);
             entry.streams.comms.extend(joined.map(|joined| (comm.id, joined)));
@@ -101,6 +111,14 @@ impl Joiner {
                     let site = Site { kind: role, call, address, source, category: String::new() };
                     entry.streams.sites.insert(id, self.intern(site));
                 }
+                Definition::DeviceMemory { site } => {
+                    let plain = self.trace.sites[entry.streams.site(site).index()].clone();
+                    let twin = self.intern(Site { category: DEVICE_MEMORY.into(), ..plain });
+                    entry.streams.sites.insert(device_memory_twin(site), twin);
+                }
+                Definition::GpuStream { stream } => gpu_stream = Some(stream),
+                Definition::GpuWork(work) => gpu_work.push(work),
+                Definition::GpuDropped { records } => dropped = dropped.saturating_add(records),
                 Definition::Grid { comm, sides } => self.set_grid(&entry, comm, sides),
                 Definition::UnseenLibrary { name } => entry.unseen_libraries.push(name),
                 Definition::Warning { text } => self.note(&entry.raw, &text),
@@ -119,7 +137,38 @@ impl Joiner {
                 _ => {}
             }
         }
+        if let Some(stream) = gpu_stream {
+            entry.dropped_gpu_records = Some(dropped);
+            entry.unseen_libraries.retain(|name| name != "CUDA");
+            self.enter_gpu_work(&mut entry, stream, gpu_work);
+        }
         entry
+    }
+
+    /// Puts a thread for each track in the place of the GPU's stream.
+    fn enter_gpu_work(&mut self, entry: &mut Entry, stream: u32, work: Vec<GpuWorkDefinition>) {
+        let (threads, at) = (&mut entry.raw.threads, stream.wrapping_sub(MAIN_STREAM) as usize);
+        let blocks = if (1..threads.len()).contains(&at) { threads.remove(at) } else { Vec::new() };
+        let (tracks, is_whole) = gpu::lay_out(&blocks, &work, &self.spool);
+        entry.threads.resize_with(threads.len(), Thread::default);
+        for (thread, blocks) in tracks {
+            entry.threads.push(thread);
+            threads.push(blocks);
+        }
+        if !is_whole {
+            self.note_damage(
+                &entry.raw,
+                "some GPU work cannot be read, so the GPU seems idler than it was",
+            );
+        }
+        for GpuWorkDefinition { id, name, category, .. } in work {
+            let ends = [SiteKind::RegionBegin, SiteKind::RegionEnd];
+            for (number, kind) in gpu::sites_of(id).into_iter().zip(ends) {
+                let (call, category) = (name.clone(), category.clone());
+                let site = self.intern(Site { kind, call, category, ..Site::default() });
+                entry.streams.sites.insert(number, site);
+            }
+        }
     }
 
     fn set_grid(&mut self, entry: &Entry, comm: u32, sides: Vec<u32>) {
@@ -235,7 +284,8 @@ impl Joiner {
             work_end_ns,
             last_ns: work_end_ns,
             ending,
-            threads: Vec::new(),
+            threads: entry.threads,
+            dropped_gpu_records: entry.dropped_gpu_records,
             buffer_uses,
         });
         entry.streams.threads = entry.raw.threads;

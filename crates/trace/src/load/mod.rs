@@ -1,5 +1,6 @@
 //! Opens a run: finds each process's blocks, reads its definitions, and joins the processes.
 
+mod gpu;
 mod join;
 mod process;
 

@@ -16,7 +16,7 @@ pub use store::Spool;
 
 /// One thread's calls or readings.
 #[derive(Default)]
-pub struct Blocks(Vec<Block>);
+pub struct Blocks(pub(crate) Vec<Block>);
 
 /// Takes one thread's calls, in the order of their starts.
 #[derive(Default)]

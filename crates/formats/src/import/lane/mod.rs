@@ -205,6 +205,9 @@ impl Lane {
             What::Count(count) => {
                 self.innermost_call().into_iter().for_each(|it| it.count = count.max(1))
             }
+            What::Copied(bytes) => {
+                self.stack.last_mut().into_iter().for_each(|open| open.copied_bytes = Some(bytes))
+            }
             What::Act(act) => {
                 let action = shared.translate(act);
                 match self.innermost_call() {

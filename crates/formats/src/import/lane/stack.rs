@@ -1,7 +1,7 @@
 //! The calls and regions that are open on a thread, and their ends in whatever order.
 
-use rankle_trace::SiteKind;
 use rankle_trace::format::calls::RawAction;
+use rankle_trace::{ActionKind, SiteKind};
 
 use super::Lane;
 use crate::import::assembler::Shared;
@@ -24,6 +24,7 @@ pub(super) struct Open {
     pub soonest_ticks: u64,
     pub item: u64,
     pub position: u64,
+    pub copied_bytes: Option<u64>,
 }
 
 impl Open {
@@ -54,8 +55,17 @@ impl Lane {
         };
         let soonest_ticks = around.map_or(OPEN, |it| it.soonest_ticks).min(end_ticks);
         let waits = meaning.waits;
-        let mut open =
-            Open { name, kind, waits, slot, end_ticks, soonest_ticks, item: OPEN, position };
+        let mut open = Open {
+            name,
+            kind,
+            waits,
+            slot,
+            end_ticks,
+            soonest_ticks,
+            item: OPEN,
+            position,
+            copied_bytes: None,
+        };
         if open.is_call() {
             let lent = around.map_or(PlaceId::NONE, |it| shared.names.get(it.name).place_of_calls);
             open.item = self.queue_now(name, kind, place.or(lent), end_ticks);
@@ -125,7 +135,12 @@ impl Lane {
         let (open, now_ticks) = (self.remove(at), self.now());
         match open.kind {
             SiteKind::RegionBegin => {
-                self.queue_now(open.name, SiteKind::RegionEnd, PlaceId::NONE, now_ticks);
+                let end = self.queue_now(open.name, SiteKind::RegionEnd, PlaceId::NONE, now_ticks);
+                if let Some((bytes, end)) =
+                    open.copied_bytes.and_then(|it| Some((it, self.queue.get(end)?)))
+                {
+                    end.actions.push(RawAction { bytes, ..RawAction::new(ActionKind::Copy) });
+                }
             }
             SiteKind::ParallelBegin => self.end_parallel(open, team, shared),
             _ if open.is_call() => {

@@ -1,5 +1,7 @@
 //! The timeline: every rank roughly, and as many calls and messages as a page can hold.
 
+mod gpu;
+
 use std::ops::Range;
 
 use rankle_trace::{Message, Rank, SiteKind};
@@ -7,11 +9,12 @@ use rustc_hash::FxHashMap;
 
 use crate::codes::{CodeId, Role};
 use crate::figures::{Arrows, Lane, SpanCode, SpanKind, Spans, Timeline};
-use crate::loops::Survey;
+use crate::loops::{RankSurvey, Survey};
 use crate::steps::{Step, Subject, part_within};
 use crate::tally::add;
 use crate::to_s;
 use crate::waits::Path;
+pub(crate) use gpu::{GpuDrawing, GpuPen, GpuRowKind};
 
 const MAX_ROWS: usize = 256;
 const SLICES: u64 = 1000;
@@ -39,8 +42,9 @@ impl Layout {
             (subject.spans.outline(subject.trace), subject.trace.processes().len());
         let length_ns = window.end - window.start;
         let share = length_ns as f64 / subject.spans.work_ns(subject.trace).max(1) as f64;
-        let calls_of = |ranks: &[crate::loops::RankSurvey]| {
-            ranks.iter().map(|rank| rank.steps as f64).sum::<f64>() * share.min(1.0)
+        let spans_of = |rank: &RankSurvey| rank.steps + rank.other_marks.of_tracks / 2;
+        let calls_of = |ranks: &[RankSurvey]| {
+            ranks.iter().map(|rank| spans_of(rank) as f64).sum::<f64>() * share.min(1.0)
         };
         let mut shown = &survey.ranks[..];
         if calls_of(shown) > DETAIL_CALLS as f64 && shown.len() > DETAIL_RANKS {
@@ -51,10 +55,10 @@ impl Layout {
         let kept = (DETAIL_CALLS as f64 / calls_of(shown)).min(1.0);
         let margin_ns = (length_ns as f64 * (1.0 - kept) / 2.0) as u64;
         let mut room = vec![0; ranks];
-        let all_steps = shown.iter().map(|rank| rank.steps).sum::<u64>().max(1) as f64;
+        let all_steps = shown.iter().map(spans_of).sum::<u64>().max(1) as f64;
         for rank in shown {
             room[rank.rank.index()] =
-                2 + (2.0 * DETAIL_CALLS as f64 * rank.steps as f64 / all_steps) as usize;
+                2 + (2.0 * DETAIL_CALLS as f64 * spans_of(rank) as f64 / all_steps) as usize;
         }
         let ranks_per_row = ranks.div_ceil(MAX_ROWS);
         Self {
@@ -69,6 +73,17 @@ impl Layout {
 
     fn offset_ns(&self, time_ns: u64) -> u64 {
         time_ns.saturating_sub(self.window.start)
+    }
+
+    fn shows(&self, time: &Range<u64>) -> bool {
+        time.end >= self.detail.start && time.start <= self.detail.end
+    }
+
+    fn add_span(&self, spans: &mut Spans, code: CodeId, time: Range<u64>) {
+        let start_ns = self.offset_ns(time.start);
+        spans.start_ns.push(start_ns);
+        spans.duration_ns.push(self.offset_ns(time.end).saturating_sub(start_ns));
+        spans.code.push(code.0);
     }
 }
 
@@ -155,16 +170,27 @@ impl<'a> Sketch<'a> {
     pub fn finish(
         mut self,
         subject: Subject,
-        messages: MessageSketch,
+        (messages, gpus): (MessageSketch, Vec<GpuDrawing>),
         path: Option<&Path>,
     ) -> Timeline {
         let layout = self.layout;
         self.lanes.sort_by_key(|lane| lane.rank);
+        for drawing in gpus {
+            if let Ok(at) = self.lanes.binary_search_by_key(&drawing.rank.0, |lane| lane.rank) {
+                self.full_at_ns = self.full_at_ns.min(drawing.full_at_ns);
+                drawing.add_to(&mut self.lanes[at]);
+            }
+        }
         let (mut codes, mut numbers) = (Vec::new(), FxHashMap::default());
-        let spans = self.lanes.iter_mut().flat_map(|lane| [&mut lane.calls, &mut lane.regions]);
-        for code in spans.flat_map(|spans| &mut spans.code) {
-            *code = *numbers.entry(CodeId(*code)).or_insert_with_key(|&id| {
-                let kind = span_kind(subject.codes.role(id));
+        let lists = self.lanes.iter_mut().flat_map(|Lane { calls, regions, gpu, .. }| {
+            let on_gpus = gpu.iter_mut().map(|row| (Some(row.kind), &mut row.spans));
+            [(None, calls), (None, regions)].into_iter().chain(on_gpus)
+        });
+        for (kind, code) in
+            lists.flat_map(|(kind, spans)| spans.code.iter_mut().map(move |it| (kind, it)))
+        {
+            *code = *numbers.entry((CodeId(*code), kind)).or_insert_with_key(|&(id, _)| {
+                let kind = kind.unwrap_or(span_kind(subject.codes.role(id)));
                 codes.push(SpanCode { kind, code: subject.codes.code(id) });
                 codes.len() as u32 - 1
             });
@@ -259,17 +285,14 @@ impl Pen<'_, '_> {
 
     fn add_span(&mut self, list: fn(&mut Lane) -> &mut Spans, code: CodeId, time: Range<u64>) {
         let layout = self.sketch.layout;
-        if time.end < layout.detail.start || time.start > layout.detail.end {
+        if !layout.shows(&time) {
             return;
         }
         if self.lane.calls.code.len() + self.lane.regions.code.len() >= self.room {
             self.sketch.full_at_ns = self.sketch.full_at_ns.min(time.start);
             return self.open_regions.clear();
         }
-        let (spans, start_ns) = (list(&mut self.lane), layout.offset_ns(time.start));
-        spans.start_ns.push(start_ns);
-        spans.duration_ns.push(layout.offset_ns(time.end).saturating_sub(start_ns));
-        spans.code.push(code.0);
+        layout.add_span(list(&mut self.lane), code, time);
     }
 
     pub fn finish(mut self, last_burst: Range<u64>) {
