@@ -33,7 +33,7 @@ fn exchange(lab: &Lab, mpi: &Mpi, stand_in: &PathBuf, mode: &str) -> Vec<String>
 
 fn record_with(lab: &Lab, settings: &[&str], job: &[String]) -> Report {
     let finished = lab.run(argv!["env", settings, lab.recording(job)]).succeeds();
-    assert_eq!(finished.stdout.matches("done\n").count(), 2);
+    assert_eq!(finished.stdout.matches("done").count(), 2);
     lab.report("run")
 }
 
@@ -212,7 +212,7 @@ fn lost_and_untimed_records_are_counted() {
         &job,
     );
     report.assert("gpu/dropped_records", json!(12));
-    assert_contains(&report.get("warnings").to_string(), "CUPTI lost 12 records");
+    assert_contains(&report.get("warnings").to_string(), "CUPTI lost 12 of its records");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 /* Two ranks make one call of each shape whose range has a peer or a size. */
 #include <mpi.h>
+#include <stddef.h>
 
 int main(void) {
     int rank, numbers[8] = {0}, more[8];

@@ -63,10 +63,24 @@ def _findings(figures: Figures) -> Columns:
     return _of_rows(figures["findings"], types)
 
 
+def _gpus(figures: Figures) -> Columns:
+    times = ("kernel_s", "active_s", "idle_s", "idle_in_mpi_s", "idle_in_file_io_s")
+    types = {"rank": "whole", "device": "whole", **dict.fromkeys(times, "real")}
+    return _of_rows((figures["gpu"] or {}).get("devices", []), types)
+
+
+def _exchanges(figures: Figures) -> Columns:
+    parts = dict.fromkeys(("pack_s", "copy_s", "network_s", "unpack_s"), "real")
+    types = {"call": "text", **_PLACE, "count": "whole", "device_memory": "truth", **parts}
+    return _of_rows((figures["gpu"] or {}).get("exchanges", []), types)
+
+
 TABLES: dict[str, Callable[[Figures], Columns]] = {
     "ranks": _ranks,
     "iterations": _iterations,
     "regions": _regions,
     "call_sites": _call_sites,
     "findings": _findings,
+    "gpus": _gpus,
+    "exchanges": _exchanges,
 }

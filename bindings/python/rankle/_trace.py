@@ -47,7 +47,7 @@ class Trace:
         """A table, or some of its columns.
 
         "calls", "messages", "counters" and "samples" cover the whole trace. "ranks", "iterations",
-        "regions", "call_sites" and "findings" are from `figures(window)`.
+        "regions", "call_sites", "findings", "gpus" and "exchanges" are from `figures(window)`.
         """
         _need("pyarrow")
         import pyarrow.parquet

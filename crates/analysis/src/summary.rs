@@ -59,7 +59,13 @@ fn without_mpi(figures: &Figures) -> Vec<String> {
     let busy_s = Vec::from_iter(figures.gpu.iter().flat_map(|gpu| gpu.busy_s.iter().flatten()));
     if !busy_s.is_empty() && figures.duration_s > 0.0 {
         let mean_s = busy_s.iter().copied().sum::<f64>() / busy_s.len() as f64;
-        let whose = if busy_s.len() > 1 { "The mean rank's GPU" } else { "The GPU" };
+        let has_several = figures.gpu.iter().any(|it| it.devices.len() > busy_s.len());
+        let whose = match (busy_s.len() > 1, has_several) {
+            (false, false) => "The GPU",
+            (true, false) => "The mean rank's GPU",
+            (false, true) => "One GPU or another",
+            (true, true) => "One or another of the mean rank's GPUs",
+        };
         let share = percent(mean_s / figures.duration_s);
         sentences
             .push(format!("{whose} is at work for {}, or {share} of the trace.", seconds(mean_s)));

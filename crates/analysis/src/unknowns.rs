@@ -48,7 +48,8 @@ pub(crate) fn clear_totals(trace: &Trace, figures: &mut Figures) {
     }
     if lacks.waiting {
         figures.efficiency = Default::default();
-        figures.notes.push("The trace shows no MPI calls and no waiting, so there are no efficiencies, and all of a rank's time counts as useful.".into());
+        let whose = if figures.gpu.is_some() { " of the host" } else { "" };
+        figures.notes.push(format!("The trace shows no MPI calls and no waiting, so there are no efficiencies{whose}, and all of a rank's time counts as useful."));
     }
 }
 

@@ -15,7 +15,6 @@ use crate::figures::{
 use crate::steps::Subject;
 use crate::tally::add;
 use crate::timeline::{GpuDrawing, GpuPen, Layout};
-use crate::units::counted;
 use crate::window::Spans;
 use crate::{to_s, workers};
 use exchanges::Parts;
@@ -126,12 +125,6 @@ pub(crate) fn explain(
         let gpu = sums.figures(subject, figures.window.duration_s, tells_waits);
         figures.gpu = Some(Gpu { busy_s, dropped_records: dropped, ..gpu });
     }
-    figures.warnings.extend(dropped.filter(|&count| count > 0).map(|count| {
-        format!(
-            "CUPTI lost {}, or could not time them, so the GPUs seem idler than they were.",
-            counted(count, "record")
-        )
-    }));
     (sums.losses(subject), sums.drawings)
 }
 

@@ -25,11 +25,10 @@ impl Packing {
     }
 }
 
-/// The number in a track's name such as "GPU 1 stream 7" or "CUDA[1:7]", or else 0.
-pub(super) fn device_of(track: &str) -> u32 {
-    let rest = ["GPU", "CUDA[", "HIP["].iter().find_map(|start| Some(track.split_once(start)?.1));
-    let digits = rest.unwrap_or_default().trim_start_matches([' ', ':']);
-    digits.split(|it: char| !it.is_ascii_digit()).next().and_then(|it| it.parse().ok()).unwrap_or(0)
+/// The number in a track's name such as "GPU 1 stream 7" or "CUDA[1:7]".
+pub(super) fn device_of(track: &str) -> Option<u32> {
+    let (_, rest) = ["GPU", "CUDA[", "HIP["].iter().find_map(|start| track.split_once(start))?;
+    rest.trim_start_matches([' ', ':']).split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -57,7 +56,7 @@ mod tests {
     fn a_track_names_its_gpu() {
         assert_eq!(
             ["GPU 3 stream 7", "CUDA[1:14]", "/device:GPU:2", "queue 5"].map(device_of),
-            [3, 1, 2, 0]
+            [Some(3), Some(1), Some(2), None]
         );
     }
 }

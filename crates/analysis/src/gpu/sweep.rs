@@ -86,7 +86,9 @@ impl<'a, 'b> Sweep<'a, 'b> {
         sums: &'b mut Sums,
     ) {
         let described = subject.trace.processes()[rank.index()].iter().flat_map(|it| &it.threads);
-        let numbers = described.map(|it| (it.kind == ThreadKind::Gpu).then(|| device_of(&it.name)));
+        let named = described.map(|it| (it.kind == ThreadKind::Gpu).then(|| device_of(&it.name)));
+        let first = named.clone().flatten().flatten().min().unwrap_or(0);
+        let numbers = named.map(|it| it.map(|number| number.unwrap_or(first)));
         let mut devices = Vec::from_iter(numbers.clone().flatten());
         devices.sort_unstable();
         devices.dedup();

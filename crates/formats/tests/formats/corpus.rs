@@ -7,7 +7,7 @@ use rankle_analysis::WindowChoice;
 use rankle_trace::{SiteKind, ThreadKind, Trace};
 use serde_json::{Value, json};
 
-use crate::support::{corpus, differences, figures_within, open};
+use crate::support::{assert_has, corpus, differences, figures_within, open};
 
 /// A time is kept to the nanosecond, and a sum has thousands of them.
 const TOLERANCE_S: f64 = 5e-7;
@@ -94,4 +94,39 @@ fn every_trace_gives_its_expected_figures() {
         wrong.extend(own.iter().map(|it| format!("{}: {it}", folder.display())));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// The figures are unions and sums over the files' JSON, made with Python's own reader.
+#[test]
+fn pytorchs_traces_get_the_gpu_analysis() {
+    let copies = |pinned, count, bytes, time_s| json!({"direction": "to_device", "pinned": pinned, "count": count, "bytes": bytes, "time_s": time_s});
+    let cases = [
+        (
+            "kineto-cuda-alexnet",
+            [0.010630, 0.066141],
+            copies(false, 16, 244_403_360, 0.055503),
+            json!([]),
+        ),
+        (
+            "kineto-sampled-rank0",
+            [0.210320, 0.547656],
+            copies(true, 8, 4_849_696, 0.000812),
+            json!([{"count": 10, "network_s": 0.396199}]),
+        ),
+    ];
+    let corpus = corpus();
+    for (name, [kernel_s, active_s], copies, exchanges) in
+        cases.iter().filter(|_| !corpus.is_empty())
+    {
+        let folder = corpus.iter().find(|it| it.ends_with(name)).unwrap();
+        let found = figures_within(&open(folder), WindowChoice::Mpi);
+        let devices = json!([{"kernel_s": kernel_s, "active_s": active_s}]);
+        let efficiency = json!({"communication": kernel_s / active_s});
+        assert_has(
+            &found["gpu"],
+            json!({"devices": devices, "efficiency": efficiency, "exchanges": exchanges}),
+        );
+        assert_has(&found["gpu"]["copies"][0], copies.clone());
+        assert_has(&found["findings"], json!([{"id": "gpu-idle"}]));
+    }
 }

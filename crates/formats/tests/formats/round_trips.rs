@@ -28,7 +28,7 @@ fn kept(trace: &Trace) -> Value {
     let paths = "ranks complete duration_s window/duration_s efficiency load/useful_s \
         iterations/count iterations/imbalance_time_s waits/late_sender_s waits/late_receiver_s \
         waits/collective_s mpi/calls mpi/time_s messages/count messages/bytes messages/matrix \
-        file_io/time_s file_io/written_bytes gpu";
+        file_io/time_s file_io/written_bytes gpu/busy_s gpu/efficiency gpu/devices gpu/wait_s gpu/exchanges";
     let at = |path: &str| (path.into(), all.pointer(&format!("/{path}")).cloned().into());
     let mut kept: serde_json::Map<_, _> = paths.split_whitespace().map(at).collect();
     for (list, keys) in [("regions", ["name", "time_s"]), ("findings", ["id", "ranks"])] {

@@ -73,6 +73,17 @@ export function gpuRows(lanes) {
   return Math.max(0, ...lanes.map((lane) => lane.gpu.length));
 }
 
+/**
+ * From the top, a lane has the host, the rows of its GPUs, and a gap.
+ * @param {Timeline["lanes"]} lanes
+ * @param {number} rankPx
+ */
+export function layoutOfLane(lanes, rankPx) {
+  const [gap, rows] = [rankPx >= 24 ? 3 : 1, gpuRows(lanes)];
+  const rowPx = Math.min((rankPx - gap) / (rows + 2), GPU_ROW_PX);
+  return { hostPx: rankPx - gap - rows * rowPx, rows, rowPx, gap };
+}
+
 /** @returns {import("../charts/colour.js").Scale} */
 export function overviewScale() {
   const stops = ["any_call", "compute"].map((name) => channels(themeColour(name)));
@@ -178,10 +189,7 @@ export function paintLanes(scene) {
   });
   const lanes = timeline.lanes.filter(({ rank }) => rank >= first && rank < end);
   const depth = Math.max(0, ...lanes.map((lane) => levels(lane.regions).length));
-  const gap = rankPx >= 24 ? 3 : 1;
-  const rows = gpuRows(lanes);
-  const rowPx = Math.min((rankPx - gap) / (rows + 2), GPU_ROW_PX);
-  const hostPx = rankPx - gap - rows * rowPx;
+  const { hostPx, rows, rowPx, gap } = layoutOfLane(timeline.lanes, rankPx);
   const bands = Math.min(depth, MAX_LEVELS, Math.ceil((hostPx + gap) / 20));
   const bandPx = Math.min(Math.floor(hostPx / (bands + 1.5)), 16);
 

@@ -1,6 +1,7 @@
 // What joins the timeline's rows: messages, and the critical path.
 
 import { themeColour } from "../theme.js";
+import { layoutOfLane } from "./lanes.js";
 
 /** @import { Scene } from "./lanes.js" */
 
@@ -10,10 +11,12 @@ const PX_PER_HOP = 6;
 const HEAD_PX = 7;
 
 /** @param {Scene} scene */
-function projection({ view, area, first, rankPx }) {
+function projection({ timeline, view, area, first, rankPx }) {
+  const { rows, rowPx } = layoutOfLane(timeline.lanes, rankPx);
+  const middlePx = 0.62 * (rankPx - rows * rowPx);
   return {
     x: (/** @type {number} */ time_ns) => view.partAt(time_ns) * area.width,
-    y: (/** @type {number} */ rank) => (rank - first + 0.62) * rankPx,
+    y: (/** @type {number} */ rank) => (rank - first) * rankPx + middlePx,
   };
 }
 

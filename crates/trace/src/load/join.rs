@@ -64,6 +64,12 @@ pub(super) fn join(processes: impl Iterator<Item = RawProcess>) -> Option<Trace>
     for (text, ranks) in joiner.troubles {
         trace.warnings.push(format!("On {}, {text}.", describe_ranks(&ranks, 6)));
     }
+    let dropped = trace.recorded().filter_map(|(_, it)| it.dropped_gpu_records);
+    if let dropped @ 1.. = dropped.fold(0, u64::saturating_add) {
+        trace.warnings.push(format!(
+            "CUPTI lost {dropped} of its records, or could not time them, so the GPUs seem idler than they were."
+        ));
+    }
     Some(trace)
 }
 
