@@ -73,6 +73,13 @@ class Tables(InFolder):
         for table, column in [("messages", "bytes"), ("samples", "stack"), ("call_sites", "call")]:
             self.assertEqual(trace.pandas(table)[column].tolist(), [])
 
+    def test_gpus_and_exchanges(self):
+        kernel = '{"ph": "X", "cat": "kernel", "name": "%s", "pid": 0, "ts": %d, "dur": %d}'
+        events = f"[{kernel % ('step', 0, 3e6)}, {kernel % ('ncclKernel_AllReduce', 3e6, 1e6)}]"
+        trace = rankle.open_trace(self.file(events, "a.json"))
+        self.assertEqual(trace.pandas("gpus")[["kernel_s", "active_s"]].values.tolist(), [[3, 4]])
+        self.assertEqual(trace.pandas("exchanges").network_s.tolist(), [1])
+
     def test_counters(self):
         header = "#Paraver (01/02/2024 at 10:00):9:1(1):1:1(1:1)\n1:1:1:1:1:0:9:1\n"
         path = self.file(header + "2:1:1:1:1:2:42000050:77\n2:1:1:1:1:4:42000050:5\n", "a.prv")

@@ -85,8 +85,12 @@ unsafe extern "C" fn module_table(
     let entries = Vec::from_iter([null()].into_iter().chain(slots).chain([null()])).leak();
     // SAFETY: Each is null, or a place to write to.
     unsafe {
-        table.as_mut().map(|table| *table = entries.as_ptr());
-        size.as_mut().map(|size| *size = ids as c_uint);
+        if let Some(table) = table.as_mut() {
+            *table = entries.as_ptr();
+        }
+        if let Some(size) = size.as_mut() {
+            *size = ids as c_uint;
+        }
     }
     1
 }

@@ -130,8 +130,8 @@ impl Cupti {
         })?;
         let (cupti, mut version) = (Self { functions, initialise_nvtx }, 0);
         // SAFETY: It writes one integer.
-        cupti
-            .check("cuptiGetVersion", unsafe { (cupti.functions.cuptiGetVersion)(&mut version) })?;
+        let code = unsafe { (cupti.functions.cuptiGetVersion)(&mut version) };
+        cupti.check("cuptiGetVersion", code)?;
         match KNOWN_VERSIONS.iter().any(|known| known.contains(&version)) {
             true => Ok(cupti),
             false => Err(Unavailable::UnknownVersion(version)),
