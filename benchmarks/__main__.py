@@ -14,6 +14,7 @@ from benchmarks import (
     boost_predictions,
     calls,
     checkpoints,
+    conv,
     events,
     formats,
     halo,
@@ -49,6 +50,7 @@ PARTS = {
     "boost-predictions": (boost_predictions.measure, 3),
     "halo": (halo.measure, 5),
     "quake": (quake.measure, 5),
+    "conv": (conv.measure, 5),
     "checkpoints": (checkpoints.measure, 9),
     "checkpoints-large": (checkpoints.measure_large, 3),
 }

@@ -20,6 +20,7 @@ fn main() {
         "crates/capi",
         "crates/checkpoint",
         "crates/collectives",
+        "crates/conv",
         "crates/topology",
         "crates/gpu",
         "crates/hooks",

@@ -13,6 +13,7 @@ mod calls;
 mod causes;
 mod checkpoint;
 mod commands;
+mod conv;
 mod damage;
 mod diff;
 mod disks;

@@ -1,13 +1,28 @@
 /* Rankle's C interface. `rankle flags --c` prints the compiler's and linker's flags.
  *
- * The functions of a store or a topology return 0 on success, and else a RANKLE_ERROR_ code;
- * rankle_last_error() then says why.
+ * The functions of a store, a topology or a convolution return 0 on success, and else a
+ * RANKLE_ERROR_ code; rankle_last_error() then says why.
  * Generated from crates/capi/src: run its tests with RANKLE_UPDATE_HEADER=1. */
 
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+/*
+ The input, the weights and the output are `float`.
+ */
+#define RANKLE_CONV_F32 1
+
+/*
+ All three are IEEE half precision. Sums are `float`, and are rounded once.
+ */
+#define RANKLE_CONV_F16 2
+
+/*
+ The input and the weights are `int8_t`, and the output is their exact sums as `int32_t`.
+ */
+#define RANKLE_CONV_I8 3
 
 /*
  An argument or option is wrong.
@@ -94,9 +109,44 @@ typedef struct rankle_store rankle_store;
  */
 typedef struct rankle_topology rankle_topology;
 
+/*
+ The sizes of a convolution with a stride of 1. Arrays are dense, with the last index fastest:
+
+   input   [batch][channels][height][width]
+   weights [filters][channels][filter_height][filter_width]
+   output  [batch][filters][height + 2 padding_height - filter_height + 1][the same for the width]
+
+ A filter's sides are at most 32. The padding is zeros on each side, fewer than the filter's side.
+ */
+typedef struct {
+  size_t batch;
+  size_t channels;
+  size_t height;
+  size_t width;
+  size_t filters;
+  size_t filter_height;
+  size_t filter_width;
+  size_t padding_height;
+  size_t padding_width;
+} rankle_conv_shape;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/*
+ Convolves images with filters, which are not mirrored. `element` is a RANKLE_CONV_ type.
+
+ The three arrays are all on the host or all on one GPU, and the output overlaps neither of the
+ others. The host uses at most `threads`, where 0 is one for each core that the process may use.
+ On a GPU it first waits for the program's earlier work, and returns when the output is written.
+ */
+int rankle_convolve(const rankle_conv_shape *shape,
+                    int element,
+                    const void *input,
+                    const void *weights,
+                    void *output,
+                    int threads);
 
 /*
  Why this thread's last failed call failed. It is never null, and lasts until the next failure.

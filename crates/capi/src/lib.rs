@@ -6,6 +6,7 @@
 // The header says what each pointer must be, in C's terms.
 #![allow(clippy::missing_safety_doc)]
 
+mod conv;
 mod errors;
 mod marks;
 mod open_stores;

@@ -1,6 +1,7 @@
 // What CUDA C++ has built in, so that the host's compiler takes a kernel's source as it is.
 // Only what the emulation can check is here: one dimension, and collectives of whole warps.
 #pragma once
+#include <cmath>
 #include <cstring>
 #include <tuple>
 
@@ -34,6 +35,30 @@ inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __ffsll(long long x) { return __builtin_ffsll(x); }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
+}
+
+inline int min(int a, int b) { return a < b ? a : b; }
+inline float __uint_as_float(unsigned bits) {
+    float value;
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// Not CUDA's: what a kernel does with PTX's cvt.f32.f16 and cvt.rn.f16.f32.
+inline float half_bits_to_float(unsigned short bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float size = exponent == 31  ? (fraction ? NAN : INFINITY)
+                 : exponent == 0 ? std::ldexp(float(fraction), -24)
+                                 : std::ldexp(float(1024 + fraction), exponent - 25);
+    return bits >> 15 ? -size : size;
+}
+inline unsigned short float_to_half_bits(float value) {
+    if (std::isnan(value)) return 0x7fff;
+    float size = std::fmin(std::fabs(value), 65536.0f);
+    int exponent = size < 0x1p-14f ? -14 : std::ilogb(size);
+    // The leading bit, and a carry out of the fraction, both add to the exponent.
+    int steps = int(std::nearbyint(std::ldexp(size, 10 - exponent)));
+    return std::signbit(value) << 15 | (((exponent + 14) << 10) + steps);
 }
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulation::meet_block(line); }

@@ -156,6 +156,11 @@ impl Buffer {
         self.address
     }
 
+    /// The device that it is on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// The size that was asked for.
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes

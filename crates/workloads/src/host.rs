@@ -8,6 +8,14 @@ pub fn memory_gib() -> f64 {
     total_kib.unwrap_or(f64::INFINITY) / (1 << 20) as f64
 }
 
+/// The cores that this rank may use, and that the host's other ranks leave it.
+pub fn cores_per_rank(ranks_on_host: u32) -> usize {
+    let text = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let on_host = text.lines().filter(|line| line.starts_with("processor")).count();
+    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
+    allowed.min(on_host.max(allowed) / ranks_on_host as usize).max(1)
+}
+
 /// Its name, as a recording has it.
 pub fn name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()

@@ -4,6 +4,7 @@
 
 pub mod calibrate;
 pub mod collectives;
+pub mod conv;
 mod error;
 pub mod graphlets;
 pub mod halo;

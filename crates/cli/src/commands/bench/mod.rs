@@ -1,6 +1,7 @@
 //! `rankle bench`: one file for each workload, and the start and end of MPI that they share.
 
 mod collectives;
+mod conv;
 mod graphlets;
 mod halo;
 mod quake;
@@ -30,6 +31,7 @@ enum Workload {
     Graphlets(graphlets::Graphlets),
     Halo(halo::Halo),
     Collectives(collectives::Collectives),
+    Conv(conv::Conv),
 }
 
 /// What a workload has to show.
@@ -65,6 +67,7 @@ impl Bench {
             Workload::Graphlets(graphlets) => graphlets.run(self.json, team, &mut speaker),
             Workload::Halo(halo) => halo.run(self.json, team, &mut speaker),
             Workload::Collectives(it) => it.run(self.json, team, &mut speaker),
+            Workload::Conv(conv) => conv.run(self.json, team, &mut speaker),
         };
         drop(speaker);
         let status = match results {
