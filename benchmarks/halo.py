@@ -18,6 +18,7 @@ TARGET_RATIO = 0.5
 # A face of 125 MiB, which no card's cache holds.
 CONTIGUOUS = ["--memory", "device", "--face", "z", "--size", "256", "--ghost", "32"]
 TARGET_PERCENT = 80
+QUICK = ["--method", "staged", "--iterations", "1"]
 
 
 def sweep(bench: Bench, launcher: list[str], *options: str) -> Any:
@@ -48,19 +49,23 @@ def measure_host(bench: Bench) -> list[Row]:
     return rows
 
 
-def measure_kernels(bench: Bench) -> list[Row]:
-    """Nothing, with a word why, where there is no real card."""
-    quick = ["--method", "staged", "--iterations", "1"]
+def find_card(bench: Bench) -> Any:
+    """Its name, or None."""
     try:
-        card = sweep(bench, [], "--memory", "device", "--size", "3", *quick)["gpu"]
+        return sweep(bench, [], "--memory", "device", "--size", "3", *QUICK)["gpu"]
     except subprocess.CalledProcessError as error:
         if "no CUDA GPU" not in error.stderr:
             raise
-        card = None
+        return None
+
+
+def measure_kernels(bench: Bench) -> list[Row]:
+    """Nothing, with a word why, where there is no real card."""
+    card = find_card(bench)
     if card is None or "emulation" in card:
         print("SKIPPED: the halo's kernels can be timed only on a real GPU", file=sys.stderr)
         return []
-    runs = [sweep(bench, [], *CONTIGUOUS, *quick)["kernels"][0] for _ in range(bench.repeats)]
+    runs = [sweep(bench, [], *CONTIGUOUS, *QUICK)["kernels"][0] for _ in range(bench.repeats)]
     return [
         Row(
             f"halo, {way} of a contiguous face, {card}",

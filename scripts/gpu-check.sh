@@ -8,7 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 cargo=${CARGO:-cargo}
 bundle=target/gpu-check
-selection=(--release -p rankle-gpu -p rankle-checkpoint --lib --test driver --test reset --test device)
+selection=(--release -p rankle-gpu -p rankle-checkpoint -p rankle-conv --lib --test driver --test reset --test device)
 profile=release
 if [ "${1:-}" = --emulated ]; then
     bundle=target/gpu-check-emulated
@@ -27,10 +27,17 @@ fi
 built=$("$cargo" test --locked --no-run --message-format=json-render-diagnostics "${selection[@]}")
 rm -rf $bundle
 mkdir -p $bundle
-for name in driver reset rankle_checkpoint device; do
+for name in driver reset rankle_checkpoint device rankle_conv; do
     program=$(sed -n "s|.*\"executable\":\"\([^\"]*/$name-[0-9a-f]*\)\".*|\1|p" <<<"$built")
     cp "$program" $bundle/$name
 done
+# The workspace's tests have built the command already.
+if [ $profile = release ]; then
+    built=$("$cargo" build --locked --release --message-format=json-render-diagnostics)
+fi
+cp "$(sed -n 's|.*"executable":"\([^"]*/rankle\)".*|\1|p' <<<"$built")" $bundle/rankle
+mkdir $bundle/benchmarks
+cp benchmarks/{__init__,bench,rows,halo,gpu_recording,conv_gpu}.py $bundle/benchmarks
 built=$("$cargo" build --locked --profile $profile --message-format=json-render-diagnostics -p rankle-capi)
 mkdir -p $bundle/python/rankle
 cp "$(sed -n 's|.*"\([^"]*/librankle\.so\)".*|\1|p' <<<"$built")" $bundle/python/rankle/_librankle.so

@@ -153,6 +153,31 @@ fn the_work_is_shown_and_exported() {
 }
 
 #[test]
+fn the_halo_benchmark_on_the_emulation_is_split_into_its_parts() {
+    let lab = Lab::new().with("LD_LIBRARY_PATH", emulation_folder());
+    let cupti = stand_in(&lab);
+    let lab = lab.with("RANKLE_CUPTI", cupti).with("PYTHONPATH", checkout());
+    let halo = "bench halo --mode exchange --memory device --method staged --staging pageable \
+        --size 8 --ghost 2 --iterations 10";
+    let job = mpis().next().unwrap().launch(2, argv![RANKLE, Vec::from_iter(halo.split_whitespace())]);
+    let report = lab.record_whole(job);
+    // A face has 2 layers of 12 x 12 cells with 5 doubles each, and all cross the host.
+    let packed = row(&report, "regions", "name", "pack_face_wide")["count"].as_u64().unwrap();
+    assert!(packed >= 2 * 6 * 10);
+    let copies = report.list("gpu/copies").iter().filter(|it| it["pinned"] == false);
+    let moved = Vec::from_iter(copies.map(|it| json!([it["count"], it["bytes"]])));
+    assert_eq!(moved, vec![json!([packed, packed * 2 * 12 * 12 * 5 * 8]); 2]);
+    let pack_s = row(&report, "regions", "name", "pack_face_wide")["time_s"].as_f64().unwrap();
+    assert_times(report.get("gpu/exchanges/0"), &[("pack_s", pack_s)]);
+
+    // What `make gpu-check` does on a card, which must notice a run without GPU work.
+    let script = argv!["python3", "-B", "-m", "benchmarks.gpu_recording", RANKLE];
+    assert_contains(&lab.run(&script).succeeds().stdout, "The report has the emulation's work");
+    let unrecorded = lab.run(argv!["env", "RANKLE_GPU=off", script]).exits(1);
+    assert_contains(&unrecorded.stderr, "the run has no GPU work");
+}
+
+#[test]
 fn without_a_usable_cupti_the_rest_is_recorded_and_the_report_says_why() {
     let lab = Lab::new();
     let cupti = stand_in(&lab);

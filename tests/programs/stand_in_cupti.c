@@ -1,5 +1,5 @@
 /* A stand-in for libcupti, built with NVIDIA's headers. Its records are those that the program
- * announces through the standIn functions, and the program's NVTX ranges.
+ * announces through the standIn functions, the emulated driver's work, and the program's NVTX ranges.
  *
  * As the real one may, it delivers them late, out of order and in several buffers.
  * STAND_IN_VERSION sets its version, STAND_IN_BUSY gives it another subscriber, and
@@ -8,12 +8,15 @@
 #define NVTX_NO_IMPL
 #include <cupti_activity.h>
 #include <cupti_version.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "../../crates/gpu/emulation/cuda_emulation.h"
 
 #if CUPTI_API_VERSION >= 130000
 typedef CUpti_ActivityKernel10 Kernel;
@@ -61,11 +64,15 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
     return CUPTI_SUCCESS;
 }
 
+static void observe(const EmulatedWork *work, int has_ended);
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
     if (is_subscribed || setting("STAND_IN_BUSY", 0)) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     is_subscribed = 1;
     dropped = setting("STAND_IN_DROPPED", 0);
     *handle = (CUpti_SubscriberHandle)&is_subscribed;
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (driver) ((typeof(emulatedObserve) *)dlsym(driver, "emulatedObserve"))(observe);
     return CUPTI_SUCCESS;
 }
 
@@ -152,10 +159,9 @@ static uint64_t spend(uint64_t duration_ns) {
     return start_ns;
 }
 
-/* With a duration of 0 it could not be timed. */
-void standInKernel(const char *name, uint32_t stream, uint64_t duration_ns) {
+static void hold_kernel(const char *name, uint32_t stream, uint64_t start_ns, uint64_t duration_ns) {
     Record record = new_record(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    record.kernel.start = duration_ns ? spend(duration_ns) : 0;
+    record.kernel.start = start_ns;
     record.kernel.end = record.kernel.start + duration_ns;
     record.kernel.deviceId = 1;
     record.kernel.streamId = stream;
@@ -163,18 +169,34 @@ void standInKernel(const char *name, uint32_t stream, uint64_t duration_ns) {
     hold(record);
 }
 
-void standInCopy(int to_host, int is_pinned, uint64_t bytes, uint64_t duration_ns) {
+static void hold_copy(int to_host, int is_pinned, uint64_t bytes, uint64_t start_ns, uint64_t duration_ns) {
     Record record = new_record(CUPTI_ACTIVITY_KIND_MEMCPY);
     uint8_t host = is_pinned ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
     record.copy.copyKind = to_host ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH : CUPTI_ACTIVITY_MEMCPY_KIND_HTOD;
     record.copy.srcKind = to_host ? CUPTI_ACTIVITY_MEMORY_KIND_DEVICE : host;
     record.copy.dstKind = to_host ? host : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
     record.copy.bytes = bytes;
-    record.copy.start = spend(duration_ns);
+    record.copy.start = start_ns;
     record.copy.end = record.copy.start + duration_ns;
     record.copy.deviceId = 1;
     record.copy.streamId = 7;
     hold(record);
+}
+
+static void observe(const EmulatedWork *work, int has_ended) {
+    static uint64_t start_ns;
+    if (!has_ended) start_ns = now_ns();
+    else if (work->kernel) hold_kernel(work->kernel, 7, start_ns, now_ns() - start_ns);
+    else hold_copy(work->to_host, work->is_pinned, work->size_bytes, start_ns, now_ns() - start_ns);
+}
+
+/* With a duration of 0 it could not be timed. */
+void standInKernel(const char *name, uint32_t stream, uint64_t duration_ns) {
+    hold_kernel(name, stream, duration_ns ? spend(duration_ns) : 0, duration_ns);
+}
+
+void standInCopy(int to_host, int is_pinned, uint64_t bytes, uint64_t duration_ns) {
+    hold_copy(to_host, is_pinned, bytes, spend(duration_ns), duration_ns);
 }
 
 /* Fills memory while the host waits for the stream. */

@@ -86,6 +86,14 @@ unsigned long long emulatedDownloadedBytes(void);
 /* Not CUDA's: the next so many allocations have no guard pages, and lie back to back if their sizes
  * are whole pages, as they may on a card. */
 int emulatedPackAllocations(int count);
+/* Not CUDA's: a kernel by its lasting name, or without one a copy between the host and the device. */
+typedef struct {
+    const char *kernel;
+    size_t size_bytes;
+    int to_host, is_pinned;
+} EmulatedWork;
+/* Not CUDA's: the observer is called before and after each such work runs. */
+void emulatedObserve(void (*observer)(const EmulatedWork *work, int has_ended));
 
 #ifdef __cplusplus
 }

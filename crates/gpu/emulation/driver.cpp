@@ -59,6 +59,8 @@ struct Allocation {
 // Never destroyed, since a program may still call while it exits.
 auto &allocations = *new std::map<CUdeviceptr, Allocation>;
 auto &loaded_kernels = *new std::set<std::pair<CUmodule, std::string>>;
+auto &kernel_names = *new std::map<CUfunction, std::string>;
+void (*observer)(const EmulatedWork *, int);
 const CUcontext primary = new CUctx_st;
 int primary_holds, packed_count;
 char *packed_end;
@@ -147,6 +149,19 @@ int enqueue(CUstream stream, std::function<void()> work) {
     if (or_default(stream)->context != current()) return INVALID_HANDLE;
     or_default(stream)->queue.push_back(std::move(work));
     return OK;
+}
+
+int enqueue(CUstream stream, EmulatedWork what, std::function<void()> work) {
+    return enqueue(stream, [=] {
+        if (observer) observer(&what, false);
+        work();
+        if (observer) observer(&what, true);
+    });
+}
+
+EmulatedWork copy_of(const void *on_host, size_t size_bytes, bool to_host) {
+    auto *entry = find(CUdeviceptr(on_host), size_bytes);
+    return {nullptr, size_bytes, to_host, entry && entry->second.kind == PINNED};
 }
 }  // namespace
 
@@ -433,14 +448,16 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size_bytes, const CUmemAcces
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void *from, size_t size_bytes, CUstream stream) {
     IN_CONTEXT;
     if (!find(to, size_bytes)) return INVALID_VALUE;
-    return enqueue(stream, [=] { std::memcpy((void *)to, from, size_bytes); });
+    return enqueue(stream, copy_of(from, size_bytes, false),
+                   [=] { std::memcpy((void *)to, from, size_bytes); });
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t size_bytes, CUstream stream) {
     IN_CONTEXT;
     if (!find(from, size_bytes)) return INVALID_VALUE;
     downloaded_bytes += size_bytes;
-    return enqueue(stream, [=] { std::memcpy(to, (void *)from, size_bytes); });
+    return enqueue(stream, copy_of(to, size_bytes, true),
+                   [=] { std::memcpy(to, (void *)from, size_bytes); });
 }
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream) {
@@ -484,6 +501,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     if (is_full && !loaded_kernels.count({module, name})) return OUT_OF_MEMORY;
     loaded_kernels.emplace(module, name);
     *function = (CUfunction)dlsym(module, (std::string("emulated_") + name).c_str());
+    kernel_names.emplace(*function, name);
     return *function ? OK : NOT_FOUND;
 }
 
@@ -498,7 +516,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     if (!flat || !fits || !packed || shared_bytes || *(size_t *)extra[3] != kernel->argument_bytes)
         return INVALID_VALUE;
     std::string arguments((const char *)extra[1], kernel->argument_bytes);
-    return enqueue(stream, [=] { emulation::run_grid(*kernel, blocks, threads, arguments.data()); });
+    return enqueue(stream, {kernel_names[function].c_str(), 0, 0, 0},
+                   [=] { emulation::run_grid(*kernel, blocks, threads, arguments.data()); });
 }
 
 // The real NVRTC calls this for its cache, in any driver that it finds.
@@ -512,6 +531,11 @@ int emulatedPackAllocations(int count) {
     packed_end = reserve(total_bytes());
     packed_count = count;
     return OK;
+}
+
+void emulatedObserve(void (*new_observer)(const EmulatedWork *, int)) {
+    std::lock_guard<std::recursive_mutex> guard(lock);
+    observer = new_observer;
 }
 
 unsigned long long emulatedDownloadedBytes() {
