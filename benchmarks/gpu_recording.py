@@ -31,6 +31,8 @@ class SkippedError(Exception):
 def check(report: Any, iterations: int) -> None:
     """A recorder that stepped aside would look fast."""
     gpu = report.get("gpu")
+    if missing := [text for text in report["warnings"] if "CUPTI was not found" in text]:
+        raise SkippedError(missing[0])
     if not gpu or not gpu["devices"]:
         raise RuntimeError(f"the run has no GPU work: {report['warnings']}")
     counts = {region["name"]: region["count"] for region in report["regions"]}

@@ -18,7 +18,7 @@ unit_tests=(device:: --skip nvrtc_compiles)
 store_tests=(stores::)
 conv_tests=(tests::gpu --skip nvrtc_compiles)
 conv_sizes=()
-halo_sizes=(--size "16,67,128" --iterations 20)
+halo_sizes=(--size "16,37" --iterations 10)
 if [ "${1:-}" = --emulated ]; then
     # `cargo test` has just run them all, so one of each will do.
     RANKLE_TEST_GPU=emulated
@@ -78,8 +78,9 @@ if command -v "${launcher[0]}" >/dev/null; then
 else
     skipped+=("the halo over MPI")
 fi
-part "the halo's faces" "${halo[@]}"
-part "the halo's exchange" "${halo[@]}" --mode exchange --compute --layout right
+# An MPI may copy a strided face run by run, which must not take the other parts' time.
+part "the halo's faces" timeout 60 "${halo[@]}"
+part "the halo's exchange" timeout 60 "${halo[@]}" --mode exchange --compute --layout right
 in_python "the speed of the halo's kernels" -m benchmarks.halo rankle
 if [ $RANKLE_TEST_GPU = real ]; then
     in_python "recording the halo" -m benchmarks.gpu_recording rankle

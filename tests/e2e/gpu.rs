@@ -159,7 +159,8 @@ fn the_halo_benchmark_on_the_emulation_is_split_into_its_parts() {
     let lab = lab.with("RANKLE_CUPTI", cupti).with("PYTHONPATH", checkout());
     let halo = "bench halo --mode exchange --memory device --method staged --staging pageable \
         --size 8 --ghost 2 --iterations 10";
-    let job = mpis().next().unwrap().launch(2, argv![RANKLE, Vec::from_iter(halo.split_whitespace())]);
+    let job =
+        mpis().next().unwrap().launch(2, argv![RANKLE, Vec::from_iter(halo.split_whitespace())]);
     let report = lab.record_whole(job);
     // A face has 2 layers of 12 x 12 cells with 5 doubles each, and all cross the host.
     let packed = row(&report, "regions", "name", "pack_face_wide")["count"].as_u64().unwrap();
@@ -238,6 +239,19 @@ fn lost_and_untimed_records_are_counted() {
     );
     report.assert("gpu/dropped_records", json!(12));
     assert_contains(&report.get("warnings").to_string(), "CUPTI lost 12 of its records");
+}
+
+#[test]
+fn only_what_holds_the_host_up_is_a_wait() {
+    let lab = Lab::new();
+    let cupti = stand_in(&lab);
+    let job = exchange(&lab, mpis().next().unwrap(), &cupti, "rare");
+    let report = record_with(&lab, &[&format!("RANKLE_CUPTI={}", cupti.display())], &job);
+    // The fill's, and one for an event, a stream and a context.
+    report.assert_near("gpu/wait_s/0", 0.004, TOLERANCE_S);
+    assert_eq!(row(&report, "regions", "name", "Event Sync")["count"], 2);
+    let between = report.list("gpu/copies").iter().filter(|it| it["bytes"] == 2 * 123);
+    assert_eq!(Vec::from_iter(between.map(|it| &it["direction"])), ["on_device"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-/* gpu_exchange DRIVER STAND_IN [early|hang]
+/* gpu_exchange DRIVER STAND_IN [early|hang|rare]
  *
  * Two ranks exchange through the host, with known GPU work that the stand-in for CUPTI reports.
  * CUDA starts after MPI, or with "early" before. */
@@ -66,6 +66,7 @@ int main(int count, char **words) {
         MPI_Request_free(requests);
     }
     if (getenv("STAND_IN_DROPPED")) kernel("untimed", 7, 0);
+    if (!strcmp(mode, "rare")) ((void (*)(void))dlsym(stand_in, "standInRareWork"))();
     MPI_Barrier(MPI_COMM_WORLD);
     printf("done\n");
     fflush(stdout);

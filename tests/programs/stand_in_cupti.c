@@ -28,6 +28,7 @@ typedef union {
     CUpti_Activity any;
     Kernel kernel;
     CUpti_ActivityMemcpy6 copy;
+    CUpti_ActivityMemcpyPtoP4 between;
     CUpti_ActivityMemset4 fill;
     CUpti_ActivitySynchronization2 wait;
     CUpti_ActivityMarker2 marker;
@@ -211,6 +212,26 @@ void standInFill(uint64_t bytes, uint64_t duration_ns) {
     wait.wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE;
     hold(fill);
     hold(wait);
+}
+
+/* A copy between two GPUs, and 1 ms in each kind of wait and in queries. */
+void standInRareWork(void) {
+    Record copy = new_record(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    copy.between.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+    copy.between.srcKind = copy.between.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    copy.between.bytes = 123;
+    copy.between.end = (copy.between.start = spend(1000)) + 1000;
+    copy.between.deviceId = 1;
+    copy.between.streamId = 7;
+    hold(copy);
+    for (int type = 1; type <= CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE + 1000; type++) {
+        int is_query = type > CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE;
+        uint64_t duration_ns = is_query ? 1000 : 1000000;
+        Record wait = new_record(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+        wait.wait.type = is_query ? CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE : type;
+        wait.wait.end = (wait.wait.start = spend(duration_ns)) + duration_ns;
+        hold(wait);
+    }
 }
 
 static uint32_t last_id, open_ids[16], depth;

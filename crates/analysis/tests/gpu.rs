@@ -183,3 +183,24 @@ fn the_copies_of_a_gpu_aware_mpi_are_taken_out_of_its_time() {
     );
     assert_eq!(Vec::from_iter(gpu.device_memory_calls.iter().map(|it| it.count)), [20, 20]);
 }
+
+#[test]
+fn kernels_that_were_queued_before_a_range_do_not_pack() {
+    let run = pair(|peer, r| {
+        let r = r.launch("NVTX thread 1", "pack", us(10)..us(9150), None);
+        let r = r.repeat(3, |r| r.kernel("step", ms(3))).kernel("lambda", us(140));
+        r.compute(us(20)).with_device_memory(true).send(peer, 8).recv(peer, 8)
+    });
+    assert_eq!(all_parts(run), [(20, [140, 0, 3000, 0])]);
+}
+
+#[test]
+fn the_copies_within_a_collective_on_device_memory_are_its_own() {
+    let run = pair(|peer, r| {
+        let r = r.kernel("step", ms(9)).with_device_memory(true).send(peer, 8).recv(peer, 8);
+        r.launch(RankBuilder::STREAM, OUT, ms(1)..ms(2), Some(8)).allreduce(8)
+    });
+    let mut found = all_parts(run);
+    found.sort_unstable();
+    assert_eq!(found, [(20, [0, 0, 3000, 0]), (20, [0, 1000, 2000, 0])]);
+}

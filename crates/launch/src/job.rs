@@ -81,9 +81,9 @@ impl Job {
     pub fn record_into(&mut self, agent: PathBuf, folder: RunFolder) {
         let is_free = |name: &&str| env::var_os(name).is_none_or(|value| value.is_empty());
         let sees_gpus = !self.sends_nvtx && !settings::is_turned_off("RANKLE_GPU");
-        if sees_gpus && INJECTIONS.iter().all(is_free) {
-            self.settings.extend(INJECTIONS.map(|name| (name, agent.clone().into())));
-        }
+        // A profiler that has CUDA's variable gets the ranges too.
+        let free = INJECTIONS.into_iter().take_while(|name| sees_gpus && is_free(name));
+        self.settings.extend(free.map(|name| (name, agent.clone().into())));
         self.settings.extend(self.sends_nvtx.then(|| ("RANKLE_NVTX", "on".into())));
         self.preload(agent, [(RUN_VARIABLE, folder.path().into())]);
     }

@@ -1,7 +1,7 @@
 //! Even the busiest GPU has nothing to do for much of the run.
 
 use super::Case;
-use crate::figures::Finding;
+use crate::figures::{Finding, GpuUse};
 use crate::summary::short;
 use crate::units::seconds;
 use crate::whatif::Fix;
@@ -49,9 +49,20 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
             "Launch kernels before the host's own work and wait for them later, move that work to the GPU, or join short kernels in a CUDA graph."
         }
     };
-    let whose = if gpu.devices.len() > 1 { "Even the busiest GPU" } else { "The GPU" };
+    // Each process numbers the cards that it sees, so only those of other hosts are surely others.
+    let host = |it: &GpuUse| case.trace.processes()[it.rank as usize].as_ref().map(|it| &it.host);
+    let is_beside = |it: &GpuUse| it.rank != busiest.rank && host(it) == host(busiest);
+    let may_share = gpu.devices.iter().any(|it| is_beside(it) && it.device == busiest.device);
+    evidence.extend(may_share.then(|| {
+        "If ranks share that card, it works for the others meanwhile, and a fix wins less.".into()
+    }));
+    let what = match gpu.devices.len() {
+        _ if may_share => "Even the busiest rank gives its GPU no work",
+        1 => "The GPU is idle",
+        _ => "Even the busiest GPU is idle",
+    };
     Some(Finding {
-        headline: format!("{whose} is idle for {}.", case.cost_in_words(cost_s)),
+        headline: format!("{what} for {}.", case.cost_in_words(cost_s)),
         cost_s,
         evidence,
         advice: advice.into(),
@@ -89,6 +100,9 @@ mod tests {
             found[0].evidence[1],
             "The most idle time, 1.40 s over all GPUs, leads up to \"step\"."
         );
+        assert!(found[0].evidence[2].starts_with("If ranks share that card"));
+        let apart = findings(taking_turns().rank(1, |r| r.on_host("other", |ns| ns)));
+        assert!(apart[0].headline.starts_with("Even the busiest GPU is idle"));
     }
 
     #[test]

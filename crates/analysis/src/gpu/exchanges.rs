@@ -163,6 +163,8 @@ pub(super) struct Exchanges {
     open: Open,
     outbound: VecDeque<Work>,
     last_send_ns: u64,
+    /// The exchange of the latest call, if it is on device memory.
+    on_device: Option<CodeId>,
     receiver: Option<Receiver>,
 }
 
@@ -198,6 +200,7 @@ impl Exchanges {
             (open.key, open.parts.count) = (Some(step.code), 1);
             self.outbound.retain(|work| work.time.end >= self.last_send_ns);
         }
+        self.on_device = open.key.filter(|_| open.is_on_device);
         let (Some(key), is_on_device) = (open.key, open.is_on_device) else { return };
         let parts = Parts { is_on_device, ..std::mem::take(&mut open.parts) };
         self.by_key.entry(key).or_default().merge(parts);
@@ -236,7 +239,7 @@ impl Exchanges {
 
     pub fn add_work(&mut self, work: Work) {
         // An MPI that takes device memory makes its own copies.
-        let own_of_mpi = self.open.key.filter(|_| self.open.is_on_device && work.in_mpi_ns > 0);
+        let own_of_mpi = self.on_device.filter(|_| work.in_mpi_ns > 0);
         match (work.service, own_of_mpi, &mut self.receiver) {
             (Service::Copy(..), Some(key), _) => self.credit(key, &work, false),
             (Service::Kernel(Packing::Pack) | Service::Copy(Direction::ToHost, _), ..) => {

@@ -11,7 +11,8 @@ impl Packing {
     /// By a word that starts with "pack" or "unpack", in any style of naming.
     pub fn of(name: &str) -> Option<Self> {
         let (mut words, mut was_lower) = (" ".to_owned(), false);
-        for letter in name.chars() {
+        // A template called `Pack` is a type of short vectors.
+        for letter in name.replace("Pack<", "<").chars() {
             if !letter.is_ascii_alphabetic() || was_lower && letter.is_ascii_uppercase() {
                 words.push(' ');
             }
@@ -44,6 +45,7 @@ mod tests {
             ("PACKHALO", Some(Pack)),
             ("haloUnpack", Some(Unpack)),
             ("UnPackBuffer", Some(Unpack)),
+            ("advect<ekat::Pack<double, 4>>", None),
             ("lapack_potrf", None),
             ("sgemm_packed", None),
             ("send_packet", None),

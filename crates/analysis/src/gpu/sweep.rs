@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rankle_trace::{
-    ActionKind, Call, DEVICE_MEMORY, Direction, GpuWork, Rank, SiteKind, ThreadKind,
+    ActionKind, Call, Cursor, DEVICE_MEMORY, Direction, GpuWork, Rank, SiteKind, ThreadKind,
 };
 use rustc_hash::FxHashMap;
 
@@ -76,6 +76,9 @@ pub(super) struct Sweep<'a, 'b> {
     waits_open: u32,
     /// The host's regions that say that they pack.
     packing_regions: FxHashMap<Option<Packing>, u32>,
+    /// What starts earlier in such a region was queued before it.
+    queued_until_ns: u64,
+    scout: Cursor<'a>,
 }
 
 impl<'a, 'b> Sweep<'a, 'b> {
@@ -116,6 +119,8 @@ impl<'a, 'b> Sweep<'a, 'b> {
             services_open: 0,
             waits_open: 0,
             packing_regions: FxHashMap::default(),
+            queued_until_ns: 0,
+            scout: subject.trace.calls(rank),
         };
         let mut cursor = subject.trace.calls(rank);
         while let Some(call) = cursor.advance() {
@@ -235,14 +240,34 @@ impl<'a, 'b> Sweep<'a, 'b> {
         if self.threads[thread].0.is_some() {
             self.pass_steps();
             let is_open = |it| self.packing_regions.get(&Some(it)).is_some_and(|&open| open > 0);
-            packing =
-                packing.or([Packing::Unpack, Packing::Pack].into_iter().find(|&it| is_open(it)));
+            let around = [Packing::Unpack, Packing::Pack].into_iter().find(|&it| is_open(it));
+            packing = packing.or(around.filter(|_| start_ns >= self.queued_until_ns));
             self.exchanges.works += 1;
             self.exchanges.epoch += u64::from(label.work == GpuWork::Kernel && packing.is_none());
+        } else if packing.is_some() && self.computing_open > 0 && start_ns >= self.queued_until_ns {
+            self.queued_until_ns = self.last_kernel_in((thread, code), start_ns);
         }
         self.count(thread, (code, packing), 1);
         let (shares, epoch) = (self.shares, self.exchanges.epoch);
         self.threads[thread].1.push(Begun { code, start_ns, packing, shares, epoch });
+    }
+
+    /// When the last kernel starts within a region of the host that begins now. The host runs ahead
+    /// of a busy GPU, so only that one is sure to have been launched in the region.
+    fn last_kernel_in(&mut self, region: (usize, CodeId), start_ns: u64) -> u64 {
+        let mut last_ns = start_ns;
+        while let Some(call) = self.scout.advance() {
+            let (thread, meaning) = (call.thread as usize, self.subject.codes.of(call.site));
+            let is_kernel = self.threads[thread].0.is_some()
+                && self.labels[meaning.code.index()].work == GpuWork::Kernel;
+            match meaning.role {
+                _ if call.start_ns <= start_ns => {}
+                Role::Mark(SiteKind::RegionEnd) if (thread, meaning.code) == region => break,
+                Role::Mark(SiteKind::RegionBegin) if is_kernel => last_ns = call.start_ns,
+                _ => {}
+            }
+        }
+        last_ns
     }
 
     fn end(&mut self, thread: usize, code: CodeId, call: &Call) -> Option<()> {

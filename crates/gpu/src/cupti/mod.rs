@@ -15,10 +15,10 @@ pub use records::{Event, Queue, Record};
 
 /// The versions of CUDA 12.0 to 12.9 and 13.0 to 13.5, whose records begin as `records` says.
 const KNOWN_VERSIONS: [RangeInclusive<u32>; 2] = [18..=28, 130_000..=130_599];
-/// It holds about 5,000 kernels.
-const BUFFER_BYTES: usize = 1 << 20;
+/// It holds about 600 kernels. While the GPU always has work queued, only full ones are delivered.
+const BUFFER_BYTES: usize = 128 << 10;
 /// Beyond this many buffers in CUPTI's hands, records are dropped.
-const MAX_BUFFERS: usize = 256;
+const MAX_BUFFERS: usize = 2048;
 
 const KINDS: [c_int; 6] = [
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -82,6 +82,8 @@ pub trait Listener: Sync {
 pub struct Cupti {
     functions: Functions,
     initialise_nvtx: Option<unsafe extern "C" fn(*const c_void) -> c_int>,
+    /// Newer versions can leave out the queries that find their work unfinished.
+    record_all_queries: Option<unsafe extern "C" fn(u8) -> c_int>,
 }
 
 /// A subscription, which keeps other tools from taking CUPTI over unnoticed.
@@ -125,10 +127,13 @@ impl Cupti {
     ) -> Result<Self, Unavailable> {
         // SAFETY: NVTX's header gives every injection library this function.
         let initialise_nvtx = unsafe { library.get("InitializeInjectionNvtx2") }.ok().map(|it| *it);
+        // SAFETY: This is its type in `cupti_activity.h`.
+        let record_all_queries = unsafe { library.get("cuptiActivityEnableAllSyncRecords") };
+        let record_all_queries = record_all_queries.ok().map(|it| *it);
         let functions = Functions::bind(library).map_err(|cause| {
             Unavailable::NoLibrary(format!("the CUPTI that was found is too old: {cause}"), package)
         })?;
-        let (cupti, mut version) = (Self { functions, initialise_nvtx }, 0);
+        let (cupti, mut version) = (Self { functions, initialise_nvtx, record_all_queries }, 0);
         // SAFETY: It writes one integer.
         let code = unsafe { (cupti.functions.cuptiGetVersion)(&mut version) };
         cupti.check("cuptiGetVersion", code)?;
@@ -183,6 +188,10 @@ impl Cupti {
             self.check("cuptiActivityRegisterTimestampCallback", code)?;
             let code = (functions.cuptiActivityRegisterCallbacks)(lend as _, take_back as _);
             self.check("cuptiActivityRegisterCallbacks", code)?;
+            // MPI and NCCL spin on such queries.
+            if let Some(record_all_queries) = self.record_all_queries {
+                record_all_queries(0);
+            }
             for kind in KINDS {
                 self.check("cuptiActivityEnable", (functions.cuptiActivityEnable)(kind))?;
             }
@@ -212,13 +221,21 @@ impl Drop for Subscription {
         let functions = &self.cupti.functions;
         // SAFETY: These undo `subscribe`.
         unsafe {
-            (functions.cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED as c_uint);
+            let flush =
+                || (functions.cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED as c_uint);
+            flush();
             for kind in KINDS {
                 (functions.cuptiActivityDisable)(kind);
             }
+            // Another thread may have launched something meanwhile.
+            flush();
             (functions.cuptiUnsubscribe)(self.handle);
         }
-        LISTENER.get().inspect(|it| it.take(&mut std::iter::empty(), self.cupti.dropped()));
+        // A buffer that has not come back went to a tool which registered its callbacks later.
+        let buffers = BUFFERS.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = buffers.iter().filter(|(_, is_lent)| *is_lent).count() as u64;
+        drop(buffers);
+        LISTENER.get().inspect(|it| it.take(&mut std::iter::empty(), self.cupti.dropped() + kept));
     }
 }
 

@@ -156,6 +156,9 @@ fn memory(memory_kind: u8) -> &'static str {
     }
 }
 
+/// A shorter one is a query, which has the same record, or has found nothing to wait for.
+const SHORTEST_WAIT_NS: u64 = 2000;
+
 impl Record<'_> {
     /// `None` for a record that is of no interest.
     ///
@@ -189,6 +192,9 @@ impl Record<'_> {
                 }
                 CUPTI_ACTIVITY_KIND_SYNCHRONIZATION => {
                     let it = &*raw.cast::<Synchronization>();
+                    if it.end.saturating_sub(it.start) < SHORTEST_WAIT_NS {
+                        return None;
+                    }
                     let what = match it.r#type {
                         CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE => "Event",
                         CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE => "Stream",

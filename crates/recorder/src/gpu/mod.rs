@@ -26,7 +26,7 @@ pub use device_memory::{DeviceSites, is_given_device_memory, note_persistent};
 
 const SETTING: &str = "RANKLE_GPU";
 const CUDA_INJECTION: &str = "CUDA_INJECTION64_PATH";
-/// A killed process lacks about this much of its GPU work.
+/// How often finished work is asked for, so that a killed process keeps it.
 const DELIVERY_PERIOD: Duration = Duration::from_millis(250);
 
 static IS_CUDA_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -94,7 +94,11 @@ fn start(recording: &'static Recording) {
 }
 
 fn subscribe(recording: &'static Recording) -> Result<(), Unavailable> {
-    if recording.nvtx.is_some() || has_profiler() {
+    // The user has asked to leave the GPU to a profiler.
+    if recording.nvtx.is_some() {
+        return Ok(());
+    }
+    if has_profiler() {
         return Err(Unavailable::InUse);
     }
     let cupti = Cupti::get()?;

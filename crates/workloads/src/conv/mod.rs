@@ -21,7 +21,7 @@ pub struct Settings {
     pub shape: Option<Shape>,
     /// Each shape runs in each of these.
     pub elements: Vec<ElementType>,
-    /// Whether to use the first GPU, and not the CPU.
+    /// Whether to use a GPU, and not the CPU.
     pub uses_gpu: bool,
     /// On the CPU. Without a number, this rank's share of the cores.
     pub threads: Option<usize>,
@@ -99,10 +99,10 @@ pub fn run(settings: &Settings, team: Team, observer: &mut dyn Observer) -> Resu
         shapes.iter().flat_map(|&it| settings.elements.iter().map(move |&of| (it, of))).collect()
     };
     let (timed, odd) = (cases(&shapes), cases(&odd_shapes()));
-    let ranks_here = rankle_mpi::launcher::ranks_on_host().unwrap_or(1).clamp(1, team.size());
+    let (rank_on_host, ranks_here) = team.place_on_host()?;
     let threads = settings.threads.unwrap_or_else(|| host::cores_per_rank(ranks_here));
     team.agree(limits::check_settings(settings, &timed))?;
-    let place = team.agree(Place::open(settings.uses_gpu, threads))?;
+    let place = team.agree(Place::open(settings.uses_gpu, rank_on_host, threads))?;
     team.agree(limits::check_memory(&place, &timed, ranks_here))?;
 
     let mut runner = Runner { place, team, checked_outputs: 0, failures: Vec::new() };

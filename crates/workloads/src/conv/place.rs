@@ -28,9 +28,11 @@ pub struct Times {
 type Check<'a, T> = &'a mut dyn FnMut(&Arrays<T>);
 
 impl Place {
-    pub fn open(uses_gpu: bool, threads: usize) -> Result<Self, Problem> {
+    /// The ranks of a host take its cards in turn.
+    pub fn open(uses_gpu: bool, rank_on_host: u32, threads: usize) -> Result<Self, Problem> {
+        let card = || Device::open(rank_on_host % Device::count()?.max(1));
         Ok(match uses_gpu {
-            true => Self::Gpu(Device::open(0).map_err(Error::Gpu)?),
+            true => Self::Gpu(card().map_err(Error::Gpu)?),
             false => Self::Cpu { threads },
         })
     }
