@@ -163,13 +163,17 @@ fn the_halo_benchmark_on_the_emulation_is_split_into_its_parts() {
         mpis().next().unwrap().launch(2, argv![RANKLE, Vec::from_iter(halo.split_whitespace())]);
     let report = lab.record_whole(job);
     // A face has 2 layers of 12 x 12 cells with 5 doubles each, and all cross the host.
-    let packed = row(&report, "regions", "name", "pack_face_wide")["count"].as_u64().unwrap();
-    assert!(packed >= 2 * 6 * 10);
+    // Both ranks swap 6 faces in 10 timed and 11 other iterations.
+    let packed = 2 * 6 * 21;
     let copies = report.list("gpu/copies").iter().filter(|it| it["pinned"] == false);
     let moved = Vec::from_iter(copies.map(|it| json!([it["count"], it["bytes"]])));
     assert_eq!(moved, vec![json!([packed, packed * 2 * 12 * 12 * 5 * 8]); 2]);
     let pack_s = row(&report, "regions", "name", "pack_face_wide")["time_s"].as_f64().unwrap();
-    assert_times(report.get("gpu/exchanges/0"), &[("pack_s", pack_s)]);
+    let exchange = row(&report, "gpu/exchanges", "call", "MPI_Isend");
+    // The benchmark also times its kernels alone.
+    assert!((1e-6..pack_s).contains(&exchange["pack_s"].as_f64().unwrap()), "{exchange}");
+    let copies = report.list("gpu/copies").iter().filter(|it| it["pinned"] == false);
+    assert_times(exchange, &[("copy_s", copies.map(|it| it["time_s"].as_f64().unwrap()).sum())]);
 
     // What `make gpu-check` does on a card, which must notice a run without GPU work.
     let script = argv!["python3", "-B", "-m", "benchmarks.gpu_recording", RANKLE];

@@ -93,12 +93,9 @@ fn a_killed_count_resumes_on_other_ranks_with_identical_output() {
         let before = file_count(&lab.path("store"));
         let running = lab.start(job);
         wait_until("it has saved", || file_count(&lab.path("store")) > before + 20);
-        let processes = running.processes();
         running.kill_all();
         assert!(!running.wait().status.success());
-        let has_files =
-            |pid: &i32| fs::read_dir(format!("/proc/{pid}/fd")).is_ok_and(|it| it.count() > 0);
-        wait_until("the ranks have let go of the store", || !processes.iter().any(has_files));
+        lab.wait_for_store("store");
     }
     assert!(!lab.path("out").exists());
     let resumed = verified(lab.run(mpi.launch(3, command(4))));

@@ -74,12 +74,9 @@ fn a_killed_run_resumes_on_other_ranks_with_the_same_bits() {
     for job in [last.launch(2, &endless), endless] {
         let (before, running) = (versions(), lab.start(job));
         wait_until("it has saved", || versions() > before + 3);
-        let processes = running.processes();
         running.kill_all();
         assert!(!running.wait().status.success());
-        let has_files =
-            |pid: &i32| fs::read_dir(format!("/proc/{pid}/fd")).is_ok_and(|it| it.count() > 0);
-        wait_until("the ranks have let go of the store", || !processes.iter().any(has_files));
+        lab.wait_for_store("store");
     }
     let steps = 3 * versions() + 100;
     let expected = verified(lab.run(bench(&format!("{SMALL} --steps {steps}"))));

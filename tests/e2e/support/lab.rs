@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Finished, Mpi, Report, Running, Words, checkout, skip, source};
+use super::{Finished, Mpi, Report, Running, Words, checkout, skip, source, wait_until};
 
 pub const RANKLE: &str = env!("CARGO_BIN_EXE_rankle");
 
@@ -131,6 +131,15 @@ impl Lab {
     pub fn report(&self, run: &str) -> Report {
         let finished = self.run(argv![RANKLE, "report", run, "--json"]);
         Report::parse(&finished.succeeds().stdout)
+    }
+
+    /// A killed rank keeps its lock until a write that it was in has ended.
+    pub fn wait_for_store(&self, store: &str) {
+        let lock = File::open(self.path(store).join("lock")).unwrap();
+        // SAFETY: the descriptor is open.
+        let is_free =
+            || unsafe { libc::flock(lock.as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } == 0;
+        wait_until("the ranks have let go of the store", is_free);
     }
 
     pub fn remove(&self, folder: &str) {

@@ -141,7 +141,7 @@ fn every_filter_has_a_plan_that_fits_shared_memory() {
 }
 
 #[test]
-fn nvrtc_compiles_the_kernels_with_no_warning_and_no_spill() {
+fn nvrtc_compiles_the_kernels_with_no_warning_and_for_new_cards_no_spill() {
     let usual = [[1, 1], [64, 64]].map(|[channels, filters]| {
         ElementType::ALL.map(|it| (shape([1, channels, 999, 999], [filters, 3, 3], [1, 1]), it))
     });
@@ -159,7 +159,9 @@ fn nvrtc_compiles_the_kernels_with_no_warning_and_no_spill() {
             let log = compiled.unwrap().log;
             println!("{element:?} {shape:?}\n{log}");
             assert!(!log.contains("rankle.cu(") && !log.contains("ptxas warning"), "{log}");
-            assert!(log.contains(" 0 bytes stack frame, 0 bytes spill stores"), "{log}");
+            // On the oldest cards the general kernel spills a few words, for the sake of two blocks.
+            let has_spills = !log.contains(" 0 bytes stack frame, 0 bytes spill stores");
+            assert!(!has_spills || architecture == 70, "{log}");
         }
     }
 }

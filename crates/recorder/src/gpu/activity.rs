@@ -50,10 +50,12 @@ enum Half {
     End { ticks: u64 },
 }
 
+type SitesByName = FxHashMap<Box<[u8]>, u32>;
+
 struct Writer {
     lane: Lane,
     tracks: FxHashSet<Track>,
-    sites: FxHashMap<(Track, Label), FxHashMap<Box<[u8]>, u32>>,
+    sites: FxHashMap<(Track, Label), SitesByName>,
     site_count: u32,
     /// Of kernels, and of ranges.
     name_counts: [usize; 2],

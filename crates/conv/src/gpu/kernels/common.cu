@@ -51,8 +51,6 @@ struct alignas(N * sizeof(Output)) Outputs {
 constexpr int TAPS = FILTER_HEIGHT * FILTER_WIDTH;
 constexpr int STAGED_ROWS = TILE_ROWS + FILTER_HEIGHT - 1;
 constexpr int STAGED_WORDS = THREADS_ACROSS + WINDOW_WORDS - 1;
-// The pixels of one row that a thread's outputs depend on.
-constexpr int WINDOW = N + FILTER_WIDTH - 1;
 
 // A block's part of the output.
 struct Tile {

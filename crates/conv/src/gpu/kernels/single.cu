@@ -1,4 +1,6 @@
 
+// The pixels of one row that a thread's outputs depend on.
+constexpr int WINDOW = N + FILTER_WIDTH - 1;
 constexpr int LINES = THREADS / THREADS_ACROSS;
 constexpr int TURNS = (STAGED_ROWS + LINES - 1) / LINES;
 
