@@ -1,15 +1,16 @@
-//! Convolution on the CPU: the output is cut into bands, which threads take in turn.
+//! Convolution on the CPU: the output is cut into bands, which threads share.
 
 mod bands;
 mod convert;
 mod general;
 mod pass;
+mod shares;
 pub(crate) mod simd;
 mod single;
 mod source;
 mod tile;
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 use std::thread;
 
 pub use convert::Convert;
@@ -63,20 +64,9 @@ pub(crate) fn run<T: Element>(
         Method::SingleChannel => single::cut(shape),
         Method::General => general::cut(shape, threads),
     };
-    let queue = Mutex::new(cut.bands(shape, output));
-    let work = || {
-        let bands =
-            std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
-        match shape.method() {
-            Method::SingleChannel => single::fill(simd, source, bands),
-            Method::General => general::fill(simd, source, cut, bands),
-        }
+    let fill = |bands: &mut dyn Iterator<Item = _>| match shape.method() {
+        Method::SingleChannel => single::fill(simd, source, bands),
+        Method::General => general::fill(simd, source, cut, bands),
     };
-    thread::scope(|scope| {
-        // If a thread cannot be started, the others take its bands.
-        for _ in 1..threads.min(cut.count(shape)) {
-            _ = thread::Builder::new().name("rankle-conv".into()).spawn_scoped(scope, work);
-        }
-        work();
-    });
+    shares::for_each(cut.bands(shape, output), threads, fill);
 }
