@@ -104,6 +104,7 @@ for_bench() {
     need borgbackup has borg
     need restic has restic
     need g++ has g++
+    need linux-perf has perf
     need libdnnl-dev cc -E -include dnnl.h -x c /dev/null
     need libopencv-imgproc-dev test -f /usr/include/opencv4/opencv2/imgproc.hpp
     need time test -x /usr/bin/time

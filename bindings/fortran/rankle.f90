@@ -10,6 +10,7 @@ module rankle
     private
     public :: rankle_store, rankle_topology, rankle_last_error
     public :: rankle_iteration_begin, rankle_iteration_end, rankle_region_begin, rankle_region_end
+    public :: rankle_counter_add
 
     ! The answers of should_save.
     integer, parameter, public :: RANKLE_WAIT = 0, RANKLE_SAVE = 1, RANKLE_SAVE_AND_STOP = 2
@@ -206,6 +207,14 @@ module rankle
         end subroutine
     end interface
 
+    interface
+        subroutine c_counter_add(name, amount) bind(c, name="rankle_counter_add")
+            import
+            character(kind=c_char), intent(in) :: name(*)
+            real(c_double), value :: amount
+        end subroutine
+    end interface
+
     procedure(on_name), bind(c, name="rankle_region_begin") :: c_region_begin
     procedure(on_name), bind(c, name="rankle_region_end") :: c_region_end
 
@@ -219,6 +228,17 @@ contains
     recursive subroutine rankle_region_end(name)
         character(*), intent(in) :: name
         call mark_region(c_region_end, name)
+    end subroutine
+
+    recursive subroutine rankle_counter_add(name, amount)
+        character(*), intent(in) :: name
+        real(c_double), intent(in) :: amount
+        character(256, kind=c_char) :: text
+        integer :: length
+        length = min(len_trim(name), len(text) - 1)
+        text(:length) = name(:length)
+        text(length + 1:length + 1) = c_null_char
+        call c_counter_add(text, amount)
     end subroutine
 
     ! Allocates nothing. The library needs one character beyond its limit to see that it cuts.

@@ -19,6 +19,7 @@ mod diff;
 mod disks;
 mod endings;
 mod files;
+mod fold;
 mod folders;
 mod foreign;
 mod gpu;

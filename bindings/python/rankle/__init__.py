@@ -2,6 +2,7 @@
 
 from rankle._library import Error
 from rankle._marks import (
+    counter_add,
     iteration_begin,
     iteration_end,
     iterations,
@@ -19,6 +20,7 @@ __all__ = [
     "Store",
     "Topology",
     "Trace",
+    "counter_add",
     "iteration_begin",
     "iteration_end",
     "iterations",

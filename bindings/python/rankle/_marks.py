@@ -1,4 +1,4 @@
-"""Marks for iterations and regions. They go straight to the agent's table, if there is one."""
+"""Marks for iterations and regions, and counters. They go straight to the agent's table."""
 
 import ctypes
 import functools
@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -30,19 +30,24 @@ class _Mark(ctypes.Structure):
 
 
 class _Table(ctypes.Structure):
-    _fields_ = (("version", ctypes.c_size_t), ("mark", ctypes.c_void_p))
+    _fields_ = (
+        ("version", ctypes.c_size_t),
+        ("mark", ctypes.c_void_p),
+        ("counter_add", ctypes.c_void_p),
+    )
 
 
-def _find_agent() -> Callable[[object], None] | None:
+def _find_in_agent(name: str, *parameters: Any) -> Callable[..., None] | None:
     try:
         table = _Table.in_dll(ctypes.CDLL(None), "rankle_agent_hooks")
     except ValueError:
         return None
     # It is too short to let go of the interpreter's lock for.
-    return ctypes.PYFUNCTYPE(None, ctypes.POINTER(_Mark))(table.mark)
+    return ctypes.PYFUNCTYPE(None, *parameters)(getattr(table, name))
 
 
-_agent = _find_agent()
+_agent = _find_in_agent("mark", ctypes.POINTER(_Mark))
+_counter_add = _find_in_agent("counter_add", ctypes.c_char_p, ctypes.c_size_t, ctypes.c_double)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -102,6 +107,13 @@ def region_end(name: str) -> None:
     """Ends the region of this name, on the thread that began it."""
     if _agent:
         _mark(_REGION_END, name, _caller())
+
+
+def counter_add(name: str, amount: float) -> None:
+    """Counts work that this thread has just done. `rankle fold` gives its rate."""
+    if _counter_add:
+        text = str(name).encode(errors="replace")
+        _counter_add(text, len(text), float(amount))
 
 
 class region:

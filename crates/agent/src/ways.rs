@@ -118,7 +118,13 @@ static HOOKS: Table = Table {
     mark: unsafe {
         std::mem::transmute::<*const (), unsafe extern "C" fn(*const Mark)>(rankle_agent_mark as _)
     },
+    counter_add,
 };
+
+unsafe extern "C" fn counter_add(name: *const u8, name_bytes: usize, amount: f64) {
+    // SAFETY: The caller lends so many bytes.
+    rankle_recorder::counter_add(unsafe { std::slice::from_raw_parts(name, name_bytes) }, amount);
+}
 
 /// CUDA's driver calls this as it starts, in the library that `CUDA_INJECTION64_PATH` names.
 #[unsafe(export_name = "InitializeInjection")]

@@ -11,7 +11,9 @@ use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
-use crate::{BadWindow, basic_figures, gpu, imbalance, meters, summary, unknowns, whatif, workers};
+use crate::{
+    BadWindow, basic_figures, fold, gpu, imbalance, meters, summary, unknowns, whatif, workers,
+};
 
 const MOST_OF_RUN: f64 = 0.6;
 
@@ -90,11 +92,12 @@ pub(crate) fn figures(
     unknowns::clear_course(subject.trace, &mut figures);
     figures.critical_path = path.map(|path| profile.path.figures(subject, path));
     figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
+    let cuts = profile.timed_cuts();
     let (heat_map, grid) = profile.pictures.figures();
     let (gpu_losses, gpu_rows) = gpu::explain(subject, (&spans, &layout), &mut figures);
     let timeline = Some(profile.sketch.finish(subject, (messages, gpu_rows), path));
     let matrix = if is_whole { waits.matrix } else { Default::default() };
-    figures.charts = Charts { heat_map, grid, timeline, waits: matrix, outlooks: Vec::new() };
+    figures.charts = Charts { heat_map, grid, timeline, waits: matrix, ..Charts::default() };
     note_limits(&mut figures, waits.lacks_neighbours);
 
     let loads = parts.codes.iter().zip(&profile.parts).map(|(&code, series)| PartLoads {
@@ -115,6 +118,7 @@ pub(crate) fn figures(
     };
     let fixes;
     (figures.findings, fixes) = findings::all(&case).into_iter().unzip();
+    fold::explain(subject, &cuts, &mut figures);
     if replays && is_whole && figures.efficiency.communication.is_some() {
         let (known, progress) = ((&survey, main_loop, &profile.whole), |done| {
             all_progress(share + (1.0 - share) * done)

@@ -5,7 +5,7 @@
 //! 1. each rank on its own, to find the main loop (`loops`);
 //! 2. all ranks together, for the totals (`tally`), the waits and the critical path (`waits`);
 //! 3. each rank on its own, for its load by iteration, region and call site (`profile`), and
-//!    once more if it has GPU work (`gpu`);
+//!    once more each if it has GPU work (`gpu`) or samples (`fold`);
 //! 4. all ranks together, in a replay, for what each fix would win (`whatif`).
 
 mod calls;
@@ -14,6 +14,7 @@ pub mod diff;
 mod explain;
 pub mod figures;
 mod findings;
+mod fold;
 mod gpu;
 mod imbalance;
 mod load;
@@ -41,6 +42,7 @@ use rankle_trace::{Ending, SiteKind, Trace};
 
 use codes::Codes;
 use figures::{CounterTotals, Figures, Imported, LastCall, Run, SCHEMA, Samples};
+pub use fold::{FoldOptions, NoFold, fold};
 use steps::Subject;
 use tally::Tally;
 pub use whatif::{NoPrediction, OverlapPattern, Question, SpeedUp, predict};
@@ -120,7 +122,8 @@ fn basic_figures(
         ranks: trace.processes().len() as u32,
         complete: trace.processes().iter().all(is_finished)
             && !trace.is_damaged()
-            && tally.gaps.is_empty(),
+            && tally.gaps.is_empty()
+            && !samples.is_damaged,
         duration_s: to_s(spans.duration_ns),
         run: run(trace),
         window: spans.figures(),
@@ -143,7 +146,10 @@ fn basic_figures(
     };
     unknowns::clear_totals(trace, &mut figures);
     regions::shorten(&mut figures);
+    figures.notes.extend(trace.sampling().refusals.iter().cloned());
     figures.warnings = trust::warnings(trace, tally, &figures);
+    figures.warnings.extend(fold::loss(trace, figures.samples.count));
+    figures.warnings.extend(figures.samples.is_damaged.then(|| fold::DAMAGE.into()));
     Ok((figures, spans))
 }
 

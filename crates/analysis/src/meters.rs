@@ -52,6 +52,7 @@ struct Part {
     /// By counter: the rank's sums, and the thread, time and value of the last reading.
     current: Vec<(Sums, (u32, u64, f64))>,
     samples_by_frame: Vec<u64>,
+    has_met_damage: bool,
 }
 
 impl Part {
@@ -81,6 +82,7 @@ impl Part {
                     *last = (thread, reading.time_ns, value);
                 }
             }
+            self.has_met_damage |= readings.has_met_damage();
         }
         let taken = |counter: usize| {
             (rank, counter, std::mem::replace(&mut self.current[counter].0, Sums::NONE))
@@ -90,18 +92,20 @@ impl Part {
 }
 
 pub(crate) fn figures(trace: &Trace) -> (Vec<CounterTotals>, Samples) {
-    if trace.origin().is_none() {
+    if trace.counters().is_empty() && trace.frames().is_empty() {
         return Default::default();
     }
     let new = || Part {
         by_rank: Vec::new(),
         current: vec![(Sums::NONE, Default::default()); trace.counters().len()],
         samples_by_frame: vec![0; trace.frames().len()],
+        has_met_damage: false,
     };
     let ranks = Vec::from_iter(trace.recorded().map(|(rank, _)| rank));
     let mut all = new();
     for part in for_each_rank(&ranks, |_| {}, new, |part, rank| part.add(trace, rank)) {
         all.by_rank.extend(part.by_rank);
+        all.has_met_damage |= part.has_met_damage;
         all.samples_by_frame
             .iter_mut()
             .zip(part.samples_by_frame)
@@ -138,10 +142,10 @@ pub(crate) fn figures(trace: &Trace) -> (Vec<CounterTotals>, Samples) {
             max: level(sums.max),
         }
     });
-    (counters.collect(), samples(trace, &all.samples_by_frame))
+    (counters.collect(), samples(trace, &all.samples_by_frame, all.has_met_damage))
 }
 
-fn samples(trace: &Trace, by_frame: &[u64]) -> Samples {
+fn samples(trace: &Trace, by_frame: &[u64], is_damaged: bool) -> Samples {
     let mut by_function: BTreeMap<_, (u64, (u64, Place))> = BTreeMap::new();
     for (source, &count) in trace.frames().iter().zip(by_frame).filter(|(_, count)| **count > 0) {
         let (all, commonest) = by_function.entry(&source.function).or_default();
@@ -155,5 +159,7 @@ fn samples(trace: &Trace, by_frame: &[u64]) -> Samples {
     );
     functions.sort_by_key(|function| std::cmp::Reverse(function.count));
     functions.truncate(MAX_FUNCTIONS);
-    Samples { count: by_frame.iter().sum(), functions }
+    let rate_hz = trace.sampling().rate_hz;
+    let lost = rate_hz.map(|_| trace.sampling().lost);
+    Samples { count: by_frame.iter().sum(), functions, rate_hz, lost, is_damaged }
 }

@@ -142,7 +142,7 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
     if let Some(share) =
         trust.overhead_share.filter(|&share| share > NOTABLE_SHARE && share * run_s > 0.01)
     {
-        warnings.push(format!("Recording took about {} of the run, since the program makes very many calls. Most of that counts as computation.", percent(share)));
+        warnings.push(format!("Recording took about {} of the run, since the program makes very many calls or is sampled often. Most of that counts as computation.", percent(share)));
     }
     if trust.backward_messages > 0 {
         let messages = counted(trust.backward_messages, "message");

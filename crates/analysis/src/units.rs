@@ -99,7 +99,7 @@ fn three_digits(value: f64) -> String {
 pub fn amount(value: f64) -> String {
     let power = (1..=6).rfind(|&power| value.abs() >= 0.9995 * 1000_f64.powi(power)).unwrap_or(0);
     let scaled = value / 1000_f64.powi(power);
-    let decimals = (2.0 - scaled.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    let decimals = (2.0 - (scaled.abs() / 0.9995).log10().floor()).clamp(0.0, 9.0) as usize;
     let decimals = if scaled.fract() == 0.0 { 0 } else { decimals };
     format!("{scaled:.decimals$}{}", ["", " k", " M", " G", " T", " P", " E"][power as usize])
 }

@@ -175,6 +175,12 @@ void rankle_region_begin(const char *name);
 void rankle_region_end(const char *name);
 
 /*
+ Counts work that this thread has just done, such as cells or bytes. `rankle fold` gives its rate.
+ A process has up to 8 names. An amount that is negative or not finite is ignored.
+ */
+void rankle_counter_add(const char *name, double amount);
+
+/*
  Opens or creates a store for this process alone. `options` is "key=value,..." or null.
  */
 int rankle_store_open(const char *path, const char *options, rankle_store **store);

@@ -1,4 +1,4 @@
-//! Marks for iterations and regions.
+//! Marks for iterations and regions, and counters.
 
 use std::ffi::{CStr, c_char};
 
@@ -42,4 +42,17 @@ pub unsafe extern "C" fn rankle_region_begin(name: *const c_char) {
 pub unsafe extern "C" fn rankle_region_end(name: *const c_char) {
     // SAFETY: The caller vouches for the name.
     unsafe { mark(Kind::RegionEnd, name) }
+}
+
+/// Counts work that this thread has just done, such as cells or bytes. `rankle fold` gives its rate.
+/// A process has up to 8 names. An amount that is negative or not finite is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rankle_counter_add(name: *const c_char, amount: f64) {
+    if let Some(table) = table::find() {
+        // SAFETY: The name is null or a string, and outlives the call.
+        unsafe {
+            let name = if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_bytes();
+            (table.counter_add)(name.as_ptr(), name.len(), amount);
+        }
+    }
 }

@@ -26,6 +26,7 @@ Examples:
   srun rankle record -o run -- ./app     the same inside a launcher; then:
   rankle report run                      print the verdict of a recorded run
   rankle report trace.prv                the same for another tool's trace
+  rankle fold run                        look inside the computation
   rankle export run --to otf2 -o otf2/   hand a run to another tool
   rankle predict run --machine ethernet  say how long it would take elsewhere
   rankle boost -- mpirun -n 4 ./app      run a job with faster collectives
@@ -46,6 +47,7 @@ struct Arguments {
 enum Command {
     Record(commands::record::Record),
     Report(commands::report::Report),
+    Fold(commands::fold::Fold),
     Predict(commands::predict::Predict),
     Boost(commands::boost::Boost),
     Scale(commands::scale::Scale),
@@ -66,6 +68,7 @@ fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Record(record) => record.run(),
         Command::Report(report) => report.run(),
+        Command::Fold(fold) => fold.run(),
         Command::Predict(predict) => predict.run(),
         Command::Boost(boost) => boost.run(),
         Command::Scale(scale) => scale.run(),

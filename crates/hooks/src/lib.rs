@@ -1,4 +1,4 @@
-//! Marks for iterations and regions, which reach the recorder if there is one.
+//! Marks for iterations and regions, and counters, which reach the recorder if there is one.
 //!
 //! Outside `rankle record`, and outside `MPI_Init` to `MPI_Finalize`, they do nothing.
 //!
@@ -55,6 +55,15 @@ pub fn region_begin(name: &str) {
 #[track_caller]
 pub fn region_end(name: &str) {
     mark(Kind::RegionEnd, name, Location::caller());
+}
+
+/// Counts work that this thread has just done, such as cells or bytes. `rankle fold` gives its rate.
+#[inline]
+pub fn counter_add(name: &str, amount: f64) {
+    if let Some(table) = table::find() {
+        // SAFETY: The name outlives the call.
+        unsafe { (table.counter_add)(name.as_ptr(), name.len(), amount) };
+    }
 }
 
 /// Begins a named region, which ends when the result is dropped.

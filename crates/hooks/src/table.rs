@@ -18,6 +18,8 @@ pub struct Table {
     pub version: usize,
     /// Records a mark on the calling thread. The texts need to last only as long as the call.
     pub mark: unsafe extern "C" fn(*const Mark),
+    /// Adds an amount to the calling thread's counter of this name.
+    pub counter_add: unsafe extern "C" fn(name: *const u8, name_bytes: usize, amount: f64),
 }
 
 /// What a mark says.

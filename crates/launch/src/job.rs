@@ -15,6 +15,16 @@ use crate::{diagnosis, supervise};
 /// CUDA's driver and NVTX call the libraries that these name when they start.
 const INJECTIONS: [&str; 2] = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
 
+/// The user's settings for the agent.
+const PASSED_ON: [&str; 6] = [
+    "RANKLE_TAIL",
+    "RANKLE_FILE_IO",
+    "RANKLE_OPENMP",
+    "RANKLE_GPU",
+    "RANKLE_CUPTI",
+    "RANKLE_HARDWARE_COUNTERS",
+];
+
 /// Where this process stands towards the launcher.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -39,6 +49,10 @@ pub struct Job {
     pub watches_buffers: bool,
     /// Whether MPI calls become ranges for one of NVIDIA's profilers, which then has CUPTI.
     pub sends_nvtx: bool,
+    /// How often each thread is sampled, where 0 is never. Without it the agent decides.
+    pub sample_rate_hz: Option<u32>,
+    /// The most frames that a sample keeps.
+    pub stack_depth: Option<u32>,
     agent: Option<PathBuf>,
     /// For the agent in each rank.
     settings: Vec<(&'static str, OsString)>,
@@ -56,6 +70,8 @@ impl Job {
             role,
             watches_buffers: false,
             sends_nvtx: false,
+            sample_rate_hz: None,
+            stack_depth: None,
             agent: None,
             settings: Vec::new(),
         }
@@ -122,9 +138,14 @@ impl Job {
             command_line::preload_with(&agent, &inherited("LD_PRELOAD").unwrap_or_default()).into(),
         )];
         variables.extend(self.settings.iter().cloned());
-        for name in ["RANKLE_TAIL", "RANKLE_FILE_IO", "RANKLE_OPENMP", "RANKLE_GPU", "RANKLE_CUPTI"]
-        {
+        for name in PASSED_ON {
             variables.extend(inherited(name).map(|value| (name, value.into())));
+        }
+        let sampling =
+            [("RANKLE_SAMPLE", self.sample_rate_hz), ("RANKLE_STACK_DEPTH", self.stack_depth)];
+        for (name, number) in sampling {
+            let value = number.map(|it| it.to_string()).or(inherited(name));
+            variables.extend(value.map(|value| (name, value.into())));
         }
         let buffers = self.watches_buffers.then(|| "on".into()).or(inherited("RANKLE_BUFFERS"));
         variables.extend(buffers.map(|value| ("RANKLE_BUFFERS", value.into())));

@@ -85,11 +85,21 @@ impl Object {
     /// # Safety
     /// It must still be loaded.
     pub unsafe fn build_id(&self) -> Option<String> {
+        // SAFETY: The notes lie in a loaded segment.
+        self.build_id_through(|range| unsafe {
+            Some(std::slice::from_raw_parts(range.start as *const u8, range.len()))
+        })
+    }
+
+    /// The same, where `read` gives parts of its loaded segments.
+    pub fn build_id_through<Bytes: AsRef<[u8]>>(
+        &self,
+        read: impl Fn(Range<usize>) -> Option<Bytes>,
+    ) -> Option<String> {
         const NT_GNU_BUILD_ID: usize = 3;
         self.ranges(libc::PT_NOTE).filter(|range| self.contains(range.start)).find_map(|range| {
-            // SAFETY: The notes lie in a loaded segment.
-            let mut notes =
-                unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
+            let bytes = read(range)?;
+            let mut notes = bytes.as_ref();
             loop {
                 let word =
                     |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?) as usize);

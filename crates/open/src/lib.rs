@@ -70,6 +70,7 @@ pub fn open(path: &Path, options: Options, progress: &dyn Fn(&str, f64)) -> Resu
 fn open_run(folder: &RunFolder, progress: &dyn Fn(&str, f64)) -> Result<Trace, Error> {
     let mut trace = Trace::open(folder, |done| progress("opening the run", done))?;
     rankle_symbols::name_sites(&mut trace, folder, |done| progress("finding source lines", done));
+    rankle_symbols::name_samples(&mut trace, folder, |done| progress("naming samples", done));
     clocks::align(&mut trace, Some(folder), |done| progress("aligning the hosts' clocks", done));
     if let [second, ..] = &folder.later_jobs()[..] {
         let second = second.path().display();

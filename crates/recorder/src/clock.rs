@@ -27,6 +27,11 @@ pub fn monotonic_ns() -> u64 {
     read_ns(libc::CLOCK_MONOTONIC)
 }
 
+/// How long the calling thread has run.
+pub fn thread_cpu_ns() -> u64 {
+    read_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
 /// The middle of the closest of a few pairs of `outer` around `inner`, with that `inner`. One try
 /// could be interrupted.
 fn read_together(outer: impl Fn() -> u64, inner: impl Fn() -> u64) -> (u64, u64) {

@@ -16,7 +16,7 @@ const UNSEEN_LIBRARIES: &[(&str, &str)] = &[
     ("libgasnet", "GASNet"),
 ];
 
-fn read_line(path: &str) -> String {
+pub fn read_line(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
@@ -38,6 +38,25 @@ pub fn machine() -> String {
 pub fn clock_domain() -> String {
     let offsets = read_line("/proc/self/timens_offsets");
     format!("{} {} {}", name(), machine(), offsets.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// What this process's `CLOCK_MONOTONIC` has over the kernel's own.
+pub fn monotonic_offset_ns() -> i64 {
+    let offsets = read_line("/proc/self/timens_offsets");
+    let mut numbers = offsets.split_whitespace().skip(1).map(|it| it.parse::<i64>().unwrap_or(0));
+    numbers.next().unwrap_or(0) * 1_000_000_000 + numbers.next().unwrap_or(0)
+}
+
+/// The ids of this process's threads.
+pub fn thread_ids() -> Vec<i32> {
+    let entries = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// `/proc` may be that of another namespace, whose ids mean other processes here.
+pub fn is_own_thread(thread_id: i32) -> bool {
+    // SAFETY: Signal 0 is never sent.
+    unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread_id, 0) == 0 }
 }
 
 pub fn command() -> Vec<String> {

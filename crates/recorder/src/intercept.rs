@@ -255,7 +255,10 @@ impl Recorder {
             let site = self.sites.site(caller, arguments.symbol_index, &mut self.lane);
             let site = if is_on_device { self.device_sites.twin_of(site, recording) } else { site };
             // SAFETY: The caller vouches for the arguments.
-            unsafe { calls::enter(recording, arguments, &mut self.scratch, &self.lane, site) }
+            let (site, start_ticks) =
+                unsafe { calls::enter(recording, arguments, &mut self.scratch, &self.lane, site) };
+            self.edges.end_burst(start_ticks);
+            (site, start_ticks)
         });
         // SAFETY: The same. Only statuses that the program ignores have been replaced.
         let code = unsafe { P::perform(arguments, next) };
@@ -268,6 +271,7 @@ impl Recorder {
             unsafe {
                 calls::leave(recording, arguments, &mut self.scratch, &mut self.lane, call, code)
             };
+            self.edges.begin_burst(site, end_ticks);
             if let (Some(from_ticks), false) = (sample_from_ticks, self.lane.took_slow_step) {
                 let ticks =
                     clock.ticks().saturating_sub(from_ticks).saturating_sub(call.busy_ticks);

@@ -59,6 +59,11 @@ pub unsafe fn mark(mark: &Mark, caller: &Caller) {
             let site = site_of(mark, texts, caller, recorder)?;
             let ticks = recording.clock.ticks();
             recorder.lane.push(&RawCall::single(site, ticks, ticks), &[]);
+            if mark.kind == Kind::RegionBegin as u32 {
+                recorder.edges.begin_region(site, ticks);
+            } else if mark.kind == Kind::RegionEnd as u32 {
+                recorder.edges.end_region(ticks);
+            }
             Some(())
         },
     );

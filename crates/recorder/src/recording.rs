@@ -18,7 +18,7 @@ use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::store::{self, Store};
 use crate::trouble::{self, lock};
-use crate::{buffers, files, gpu, host, nvtx, openmp, threads, ticker};
+use crate::{buffers, files, gpu, host, nvtx, openmp, sampling, threads, ticker};
 
 const WAITING: u8 = 0;
 const ON: u8 = 1;
@@ -203,6 +203,7 @@ impl Recording {
         if let Err(error) = ticker::start(self) {
             self.warn(format!("the last moments of a killed run may be missing: no thread could be started ({error})"));
         }
+        sampling::start(self);
         gpu::start_if_in_use(self);
     }
 
@@ -253,6 +254,7 @@ impl Recording {
     pub fn finish(&self, finalize_ticks: u64) {
         let _uncancellable = Uncancellable::begin();
 
+        sampling::stop(finalize_ticks);
         gpu::stop();
         turn_off();
         if self.records_openmp && openmp::is_left_to_another_tool() {

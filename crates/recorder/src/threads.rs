@@ -17,6 +17,7 @@ use crate::lane::Lane;
 use crate::openmp::Team;
 use crate::own_stack;
 use crate::recording::{self, Recording};
+use crate::sampling::Edges;
 use crate::sites::{Places, SiteFinder};
 use crate::trouble::{guarded, lock};
 
@@ -35,6 +36,7 @@ pub struct Recorder {
     pub sites: SiteFinder,
     pub scratch: Scratch,
     pub calls_since_sample: u64,
+    pub edges: Edges,
     pub places: Places,
     pub device_sites: DeviceSites,
     pub file_call: Option<FileCall>,
@@ -153,11 +155,18 @@ impl ThreadState {
         Inside(&self.inside)
     }
 
+    fn hold(&self, recorder: *mut Recorder) {
+        self.held.set(recorder);
+        // SAFETY: It is now this thread's alone, and is never freed.
+        let Recorder { edges, lane, .. } = unsafe { &mut *recorder };
+        *edges = Edges::of_this_thread(lane);
+    }
+
     /// Gives the thread that has started MPI its recorder.
     pub fn start_main<'a>(&self, recording: &'static Recording) -> Option<&'a mut Recorder> {
         // Now, since its first file call may be on a coroutine's small stack.
         own_stack::range();
-        self.held.set(new_recorder(recording)?);
+        self.hold(new_recorder(recording)?);
         self.recorder.set(self.held.get());
         // SAFETY: It has just been made, and is never freed.
         unsafe { self.recorder.get().as_mut() }
@@ -185,9 +194,9 @@ impl ThreadState {
         let _uncancellable = Uncancellable::begin();
         let (idle, count) = &mut *lock(&IDLE_RECORDERS);
         if let Some(address) = idle.pop() {
-            self.held.set(address as *mut Recorder);
+            self.hold(address as *mut Recorder);
         } else if *count + 1 < max_threads {
-            self.held.set(new_recorder(recording)?);
+            self.hold(new_recorder(recording)?);
             *count += 1;
         } else {
             let is_for_mpi = max_threads == MAX_THREADS;
@@ -220,7 +229,8 @@ extern "C" fn retire(recorder: *mut c_void) {
         // A forked child may have inherited the lock while it was held.
         if recording::active().is_some() {
             // SAFETY: It has been this thread's alone, and is never freed.
-            let Recorder { file_call, lane, .. } = unsafe { &mut *recorder.cast() };
+            let Recorder { edges, file_call, lane, .. } = unsafe { &mut *recorder.cast() };
+            *edges = Edges::default();
             // A thread that was cancelled has never returned from its call.
             *file_call = None;
             lane.slot.clear_entered();
@@ -235,6 +245,7 @@ fn new_recorder(recording: &'static Recording) -> Option<*mut Recorder> {
         sites: SiteFinder::default(),
         scratch: Scratch::default(),
         calls_since_sample: 0,
+        edges: Edges::default(),
         places: Places::default(),
         device_sites: DeviceSites::default(),
         file_call: None,

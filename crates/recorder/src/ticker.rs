@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::recording::Recording;
-use crate::{threads, trouble};
+use crate::{sampling, threads, trouble};
 
 /// A killed process lacks at most this much where its tail is copied.
 const PERIOD: Duration = Duration::from_millis(250);
@@ -23,7 +23,10 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut old);
         let thread = std::thread::Builder::new().name("rankle".into());
-        let started = thread.spawn(|| threads::unrecorded(|| trouble::guarded(work)));
+        let started = thread.spawn(|| {
+            sampling::spare_this_thread();
+            threads::unrecorded(|| trouble::guarded(work))
+        });
         libc::pthread_sigmask(libc::SIG_SETMASK, &old, std::ptr::null_mut());
         started.map(drop)
     }

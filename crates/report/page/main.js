@@ -6,6 +6,7 @@ import { html } from "./dom.js";
 import { Loop } from "./loop.js";
 import { criticalPath } from "./sections/critical-path.js";
 import { efficiency } from "./sections/efficiency.js";
+import { comparison, flameGraph, folding, foldPage } from "./sections/fold.js";
 import { gpu } from "./sections/gpu.js";
 import { grid } from "./sections/grid.js";
 import { halo } from "./sections/halo.js";
@@ -44,6 +45,9 @@ const SECTIONS = [
   [iterations, "Iterations"],
   [grid, "Grid"],
   [timeline, "Timeline"],
+  [({ charts }) => folding(charts.fold), "Folding"],
+  [({ charts }) => flameGraph(charts.fold), "Flame graph"],
+  [({ charts }) => comparison(charts.fold)],
   [gpu, "GPU"],
   [whatIf, "What if"],
   [network, "Network"],
@@ -111,6 +115,7 @@ function showOther(title, sections) {
 unpack()
   .then((report) => {
     if ("halo" in report) return showOther("Halo exchange", halo(report));
+    if ("folding" in report) return showOther("Folded samples", foldPage(report.folding));
     if (!("scaling" in report)) return show(report);
     showOther(`Scaling from ${counted(report.scaling.runs.length, "run")}`, scaling(report));
   })

@@ -151,6 +151,7 @@
  * @property {Grid | null} grid
  * @property {Timeline | null} timeline
  * @property {Outlook[]} outlooks
+ * @property {import("./fold/region.js").Fold | null} fold
  * @property {{ranks_per_cell: number, cells: [waits: number, causes: number, s: number][]}} waits
  */
 

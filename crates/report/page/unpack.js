@@ -54,7 +54,7 @@ function records(columns) {
 
 /**
  * @returns {Promise<import("./types.js").Report | import("./types.js").ScaleReport
- *   | import("./sections/halo.js").HaloReport>}
+ *   | import("./sections/halo.js").HaloReport | {folding: import("./fold/region.js").Fold}>}
  */
 export function unpack() {
   return inflate(content("lists")).then((block) =>

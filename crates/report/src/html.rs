@@ -4,7 +4,7 @@
 //! ever fail, the Content-Security-Policy admits just this script and this style sheet.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rankle_analysis::figures::{Figures, Prediction};
+use rankle_analysis::figures::{Figures, Fold, Prediction};
 use rankle_analysis::scale::Scaling;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -19,15 +19,32 @@ const MAX_THREAD_ROWS: usize = 256;
 
 /// A page with charts that needs no other file and no network.
 pub fn html(figures: &Figures) -> String {
-    page(data(figures), json!(figures.charts))
+    page(data(figures), charts(figures))
 }
 
 /// The page of a run, led by a prediction for it.
 pub fn prediction_html(figures: &Figures, prediction: &Prediction) -> String {
-    let (mut data, mut charts) = (data(figures), json!(figures.charts));
+    let (mut data, mut charts) = (data(figures), charts(figures));
     data["prediction"] = json!(prediction);
     charts["outlooks"] = json!(prediction.outlook.as_slice());
     page(data, charts)
+}
+
+/// The page of `rankle fold`.
+pub fn fold_html(fold: &Fold) -> String {
+    page(json!({ "folding": with_charts(fold) }), Value::Null)
+}
+
+fn with_charts(fold: &Fold) -> Value {
+    let mut all = json!(fold);
+    all["charts"] = json!(fold.charts);
+    all
+}
+
+fn charts(figures: &Figures) -> Value {
+    let mut charts = json!(figures.charts);
+    charts["fold"] = figures.charts.fold.as_ref().map_or(Value::Null, with_charts);
+    charts
 }
 
 /// The page of `rankle scale`.

@@ -1,7 +1,7 @@
 //! The figures as JSON.
 
 use rankle_analysis::diff::Diff;
-use rankle_analysis::figures::{Figures, Prediction};
+use rankle_analysis::figures::{Figures, Fold, Prediction};
 use rankle_analysis::scale::Scaling;
 
 use crate::text::is_hidden;
@@ -14,6 +14,11 @@ pub fn json(figures: &Figures) -> String {
 /// A comparison, in the manner of [`json`].
 pub fn diff_json(diff: &Diff) -> String {
     printable(serde_json::to_string_pretty(diff))
+}
+
+/// Folded regions, in the manner of [`json`].
+pub fn fold_json(fold: &Fold) -> String {
+    printable(serde_json::to_string_pretty(fold))
 }
 
 /// A prediction, in the manner of [`json`].

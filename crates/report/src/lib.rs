@@ -15,8 +15,8 @@ mod text;
 mod trust;
 
 pub use halo::halo_html;
-pub use html::{html, prediction_html, scaling_html};
-pub use json::{diff_json, json, prediction_json, scaling_json};
+pub use html::{fold_html, html, prediction_html, scaling_html};
+pub use json::{diff_json, fold_json, json, prediction_json, scaling_json};
 pub use terminal::halo::halo_terminal;
-pub use terminal::{diff_terminal, prediction_terminal, scaling_terminal, terminal};
+pub use terminal::{diff_terminal, fold_terminal, prediction_terminal, scaling_terminal, terminal};
 pub use text::plain_text;

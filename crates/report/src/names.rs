@@ -22,12 +22,18 @@ pub(crate) fn place(place: &Place, columns: usize) -> String {
     }
 }
 
+/// The same for a routine and its line.
+pub(crate) fn routine(function: &str, source: Option<&str>, columns: usize) -> String {
+    let (function, source) = (Some(function.into()), source.map(Into::into));
+    place(&Place { function, source, address: None }, columns)
+}
+
 pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Gives up template arguments first, then scopes from the outermost, then the name's end.
-fn function(name: &str, columns: usize) -> String {
+pub(crate) fn function(name: &str, columns: usize) -> String {
     if width(name) <= columns {
         return name.to_owned();
     }

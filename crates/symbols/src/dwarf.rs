@@ -44,16 +44,25 @@ impl DebugInfo {
         let mut found = None;
         while let Ok(Some(frame)) = frames.next() {
             let file = frame.location.as_ref().and_then(|location| location.file);
-            found = Some(Source {
-                function: frame.function.as_ref().and_then(function_name),
-                file: file.map(str::to_owned),
-                line: frame.location.as_ref().and_then(|location| location.line),
-            });
+            found = Some(source_of(&frame));
             if !file.is_some_and(is_passed_over) {
                 break;
             }
         }
         found
+    }
+
+    /// The frames at `address`, the innermost first, without what is inlined from the standard
+    /// libraries.
+    pub fn frames(&self, address: u64) -> Vec<Source> {
+        let Ok(mut frames) = self.context.find_frames(address).skip_all_loads() else {
+            return Vec::new();
+        };
+        let mut all = Vec::from_iter(std::iter::from_fn(|| Some(source_of(&frames.next().ok()??))));
+        let outermost = all.pop();
+        all.retain(|it| !it.file.as_deref().is_some_and(is_standard_library));
+        all.extend(outermost);
+        all
     }
 
     /// Whether this is Rankle's MPI binding, inlined into its workloads. A user's folder can have
@@ -99,6 +108,15 @@ fn section(file: &Headers, id: SectionId) -> object::Result<Reader> {
     Ok(Reader::new(bytes, endian))
 }
 
+fn source_of(frame: &addr2line::Frame<Reader>) -> Source {
+    let location = frame.location.as_ref();
+    Source {
+        function: frame.function.as_ref().and_then(function_name),
+        file: location.and_then(|it| it.file).map(str::to_owned),
+        line: location.and_then(|it| it.line),
+    }
+}
+
 fn function_name(function: &addr2line::FunctionName<Reader>) -> Option<String> {
     let name = demangle(&function.raw_name().ok()?);
     let is_fortran = matches!(
@@ -127,4 +145,9 @@ fn is_library_header(path: &str) -> bool {
         || folder.ends_with("/mpi/cxx")
         || folder.contains("/include/c++/")
         || (folder.contains("/usr/include") && folder.ends_with("/bits"))
+}
+
+/// Also Rust's, and the compilers' vector intrinsics.
+fn is_standard_library(path: &str) -> bool {
+    is_library_header(path) || path.starts_with("/rustc/") || path.ends_with("intrin.h")
 }

@@ -9,9 +9,12 @@ mod debug_file;
 mod demangle;
 mod dwarf;
 mod elf;
+mod excerpts;
+mod function_starts;
 mod instruction;
 mod module;
 mod run;
+mod samples;
 mod symbol_table;
 mod tail_calls;
 
@@ -19,6 +22,7 @@ use std::path::PathBuf;
 
 pub use module::Module;
 pub use run::name_sites;
+pub use samples::name_samples;
 
 /// Why a binary cannot name a run's addresses.
 #[derive(Debug, thiserror::Error)]

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::demangle::demangle;
 use crate::dwarf::DebugInfo;
 use crate::elf::Elf;
+use crate::function_starts::FunctionStarts;
 use crate::instruction::Layout;
 use crate::symbol_table::SymbolTable;
 use crate::{SymbolError, debug_file, tail_calls};
@@ -20,6 +21,7 @@ pub struct Module {
     file: File,
     layout: Layout,
     symbols: SymbolTable,
+    function_starts: FunctionStarts,
     debug_info: Option<DebugInfo>,
     calls: tail_calls::Cache,
 }
@@ -57,6 +59,7 @@ impl Module {
                 Some(_) => SymbolTable::read(&[&debug_headers, &headers]),
                 None => SymbolTable::read(&[&headers]),
             },
+            function_starts: FunctionStarts::read(&headers).unwrap_or_default(),
             debug_info: DebugInfo::load(&debug_headers, supplementary_headers.as_ref()),
             calls: tail_calls::Cache::default(),
             file: binary.into_file(),
@@ -104,8 +107,28 @@ impl Module {
 
     fn locate(&self, address: u64) -> Source {
         let debug_info = self.debug_info.as_ref();
-        let mut place =
-            debug_info.and_then(|debug_info| debug_info.locate(address)).unwrap_or_default();
+        let place = debug_info.and_then(|debug_info| debug_info.locate(address));
+        self.with_symbol(place.unwrap_or_default(), address)
+    }
+
+    /// The frames at an instruction: those inlined there, the innermost first, and its function.
+    /// One without a name goes by the module and the offset at which it starts.
+    pub fn frames(&self, address: u64) -> Vec<Source> {
+        let mut frames = self.debug_info.as_ref().map_or(Vec::new(), |it| it.frames(address));
+        let mut outermost = self.with_symbol(frames.pop().unwrap_or_default(), address);
+        let function = outermost.function.get_or_insert_with(|| {
+            let start = self.function_starts.before(address).unwrap_or(address);
+            format!("{}+{start:#x}", self.path.file_name().unwrap_or_default().display())
+        });
+        // GCC names the body of a parallel region after the function around it.
+        if self.symbols.name_at(address).is_some_and(|name| name.contains("._omp_fn.")) {
+            *function += " [OpenMP]";
+        }
+        frames.push(outermost);
+        frames
+    }
+
+    fn with_symbol(&self, mut place: Source, address: u64) -> Source {
         let symbol = self.symbols.name_at(address).map(demangle);
         place.function = match (place.function, symbol) {
             // DWARF gives a C++ function with internal linkage its bare name, without its class.

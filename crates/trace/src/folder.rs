@@ -31,6 +31,8 @@ pub enum SideFile {
     Symbols,
     /// The corrections of the hosts' clocks.
     Clocks,
+    /// The functions and lines of the sampled code, and its source text.
+    Samples,
 }
 
 impl SideFile {
@@ -38,6 +40,7 @@ impl SideFile {
         match self {
             Self::Symbols => "symbols.frames",
             Self::Clocks => "clocks.frames",
+            Self::Samples => "samples.frames",
         }
     }
 }
@@ -225,7 +228,8 @@ impl RunFolder {
     /// Whether `name` is one that Rankle gives to something in a run folder.
     pub fn is_own_name(name: &str) -> bool {
         let numbered = [("rank-", EVENTS_ENDING), ("rank-", LIVE_ENDING), ("job-", "")];
-        let side_files = [SideFile::Symbols, SideFile::Clocks].map(SideFile::name);
+        let side_files =
+            [SideFile::Symbols, SideFile::Clocks, SideFile::Samples].map(SideFile::name);
         numbered.iter().any(|(start, end)| number_in(name, start, end).is_some())
             || side_files.contains(&name)
             || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, PAGE, TOPOLOGY, BOOSTED].contains(&name)

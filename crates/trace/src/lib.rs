@@ -20,10 +20,11 @@ mod model;
 mod origin;
 mod readings;
 mod retimed;
+mod sampling;
 pub mod spool;
 mod trace;
 
-pub use builder::{RankBuilder, TraceBuilder, ms, us};
+pub use builder::{RankBuilder, Routine, TraceBuilder, ms, us};
 pub use bursts::{BurstClock, part_within};
 pub use call_kind::CallKind;
 pub use cursor::{Cursor, Gap};
@@ -35,4 +36,5 @@ pub use model::*;
 pub use origin::{Lacks, Origin};
 pub use readings::{Counter, CounterId, CounterMode, FrameId, Reading, ReadingCursor};
 pub use retimed::{RetimedProcess, RetimedRun};
+pub use sampling::{IN_MPI, Sampling, SourceLines};
 pub use trace::Trace;

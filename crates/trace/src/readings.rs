@@ -2,6 +2,7 @@
 
 use crate::clocks::ClockReader;
 use crate::format::readings::ReadingDecoder;
+use crate::sampling::{SampleNumbers, SampledCode};
 use crate::trace::Block;
 use crate::{Rank, Trace};
 
@@ -10,7 +11,7 @@ use crate::{Rank, Trace};
 pub struct CounterId(pub u32);
 
 /// An index into [`Trace::frames`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FrameId(pub u32);
 
 /// What a counter's values say.
@@ -53,6 +54,9 @@ pub struct ReadingCursor<'a> {
     decoder: ReadingDecoder,
     clock: ClockReader<'a>,
     reading: Reading,
+    numbers: Option<(&'a SampleNumbers, &'a SampledCode)>,
+    addresses: Vec<FrameId>,
+    has_met_damage: bool,
 }
 
 impl Trace {
@@ -64,6 +68,9 @@ impl Trace {
             decoder: ReadingDecoder::default(),
             clock: self.clocks[streams.clock].reader(),
             reading: Reading::default(),
+            numbers: streams.sample_numbers.as_ref().map(|it| (it, &self.sampled_code)),
+            addresses: Vec::new(),
+            has_met_damage: false,
         }
     }
 }
@@ -75,9 +82,24 @@ impl ReadingCursor<'_> {
             let Reading { time_ns, values, stack } = &mut self.reading;
             if let Some(ticks) = self.decoder.next(values, stack) {
                 *time_ns = self.clock.ns(ticks).max(*time_ns);
+                if let Some((numbers, code)) = self.numbers {
+                    numbers.translate_counters(values);
+                    std::mem::swap(stack, &mut self.addresses);
+                    stack.clear();
+                    for &own in &self.addresses {
+                        stack.extend(code.frames_at(numbers.address(own)));
+                    }
+                }
                 return Some(&self.reading);
             }
-            self.decoder = ReadingDecoder::new(self.blocks.next()?.payload().unwrap_or_default());
+            let payload = self.blocks.next()?.payload();
+            self.has_met_damage |= payload.is_none();
+            self.decoder = ReadingDecoder::new(payload.unwrap_or_default());
         }
+    }
+
+    /// Whether it has had to pass over any.
+    pub fn has_met_damage(&self) -> bool {
+        self.has_met_damage
     }
 }

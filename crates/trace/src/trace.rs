@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use crate::clocks::{Clock, Curve};
 use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use crate::format::events::{self, BlockEntry};
+use crate::sampling::{SampleNumbers, SampledCode, Sampling};
 use crate::{
     Action, ActionKind, Call, CallKind, CommId, Communicator, Counter, Cursor, Ending, Gap, Lacks,
     Origin, Peer, Process, Rank, Site, SiteId, Source, ThreadKind,
@@ -27,6 +28,8 @@ pub struct Trace {
     pub(crate) communicators: Vec<Communicator>,
     pub(crate) counters: Vec<Counter>,
     pub(crate) frames: Vec<Source>,
+    pub(crate) sampled_code: SampledCode,
+    pub(crate) sampling: Sampling,
     pub(crate) origin: Option<Origin>,
     pub(crate) is_predicted: bool,
     pub(crate) is_boosted: bool,
@@ -103,6 +106,8 @@ pub(crate) enum Numbering {
 pub(crate) struct Streams {
     pub threads: Vec<Vec<Block>>,
     pub readings: Vec<Vec<Block>>,
+    /// Absent in an import, whose readings have the trace's numbers.
+    pub sample_numbers: Option<SampleNumbers>,
     pub numbering: Numbering,
     pub clock: usize,
     pub sites: FxHashMap<u32, SiteId>,

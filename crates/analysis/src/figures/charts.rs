@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Outlook};
+use super::{Code, Fold, Outlook};
 
 /// The page's pictures.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub struct Charts {
     pub waits: WaitMatrix,
     /// Predicted runs, the shortest first.
     pub outlooks: Vec<Outlook>,
+    /// What the samples show, if there are any.
+    pub fold: Option<Fold>,
 }
 
 /// Load by rank and iteration.

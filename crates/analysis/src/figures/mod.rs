@@ -5,6 +5,7 @@
 //! trace cannot tell is `None`, never 0. Every string may hold text from the recorded program.
 
 mod charts;
+mod fold;
 mod gpu;
 mod imbalance;
 mod prediction;
@@ -16,6 +17,7 @@ mod waits;
 use serde::{Deserialize, Serialize};
 
 pub use charts::*;
+pub use fold::*;
 pub use gpu::*;
 pub use imbalance::*;
 pub use prediction::*;
@@ -112,6 +114,9 @@ pub struct Finding {
     /// Where to look.
     #[serde(flatten)]
     pub place: Place,
+    /// For an imbalance, where samples find the extra time.
+    #[serde(default)]
+    pub extra_time: Option<ExtraTime>,
     /// What shows it, as sentences.
     pub evidence: Vec<String>,
     /// What to do.

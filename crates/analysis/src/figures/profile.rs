@@ -83,6 +83,15 @@ pub struct Samples {
     pub count: u64,
     /// By innermost function, the commonest first.
     pub functions: Vec<SampledFunction>,
+    /// The rate that was asked of each running thread, if Rankle took them.
+    #[serde(default)]
+    pub rate_hz: Option<u32>,
+    /// How many more were due, if Rankle took them.
+    #[serde(default)]
+    pub lost: Option<u64>,
+    /// Whether some could not be read. The warnings say so.
+    #[serde(skip)]
+    pub is_damaged: bool,
 }
 
 /// The samples in one function.

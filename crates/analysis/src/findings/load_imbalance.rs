@@ -13,7 +13,7 @@ use crate::units::{percent, ranks_in_words, seconds};
 use crate::whatif::{Edit, Fix, Share};
 use crate::{place, to_s};
 
-pub(super) const ID: &str = "load-imbalance";
+pub(crate) const ID: &str = "load-imbalance";
 
 const REWEIGHT: &str = "Give the heavy ranks a smaller share: weight the decomposition by what each cell or particle costs, and not by their number.";
 const REPARTITION: &str = "Share the work out again as the run goes, or deal it in many small pieces so that each rank gets some of the busy part.";

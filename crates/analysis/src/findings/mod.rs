@@ -22,7 +22,9 @@ mod unevenness;
 
 use rankle_trace::Trace;
 
+pub(crate) use load_imbalance::ID as LOAD_IMBALANCE;
 pub(crate) use losses::Losses;
+pub(crate) use openmp_imbalance::ID as OPENMP_IMBALANCE;
 
 use crate::figures::{Code, Figures, Finding, WaitCause, WaitKind};
 use crate::gpu::GpuLosses;

@@ -6,7 +6,7 @@ use crate::place;
 use crate::units::percent;
 use crate::whatif::{Edit, Fix};
 
-pub(super) const ID: &str = "openmp-imbalance";
+pub(crate) const ID: &str = "openmp-imbalance";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let regions = &case.figures.openmp.as_ref()?.regions;

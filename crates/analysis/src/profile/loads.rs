@@ -42,7 +42,7 @@ pub(super) struct Group {
 }
 
 /// A time at which a group begins, or else one ends.
-pub(super) type TimedCut = (u64, Option<usize>);
+pub(crate) type TimedCut = (u64, Option<usize>);
 
 #[derive(Clone, Copy, Default)]
 struct PartTrack {

@@ -106,7 +106,7 @@ impl<'a> Profile<'a> {
     }
 
     /// Where the groups begin on the ranks so far, and where the last ends.
-    fn timed_cuts(&self) -> Vec<TimedCut> {
+    pub fn timed_cuts(&self) -> Vec<TimedCut> {
         let known = self.times.iter().enumerate().filter(|(_, time)| time.ranks > 0);
         let end =
             known.clone().next_back().map(|(_, it)| it.start_ns().saturating_add(it.duration_ns()));

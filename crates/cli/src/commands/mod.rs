@@ -10,6 +10,7 @@ pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod flags;
+pub mod fold;
 pub mod predict;
 pub mod record;
 pub mod report;

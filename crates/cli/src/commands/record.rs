@@ -26,6 +26,12 @@ pub struct Record {
     /// Replace a run that is already there
     #[arg(long)]
     force: bool,
+    /// Sample each running thread so often a second, for `rankle fold`. 0 turns it off [default: 100]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(0..=10_000))]
+    sample: Option<u32>,
+    /// Keep only so many innermost frames of each sample [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
+    stack_depth: Option<u32>,
     /// Also measure when message buffers are written and read, for `predict --overlap measured`.
     /// It protects their pages now and then, so use it for a short run
     #[arg(long)]
@@ -50,6 +56,7 @@ impl Record {
         let mut job = Job::new(program.clone(), self.command);
         job.watches_buffers = self.buffers;
         job.sends_nvtx = self.nvtx;
+        (job.sample_rate_hz, job.stack_depth) = (self.sample, self.stack_depth);
         let topology = checked_topology(&job, self.topology)?;
         let boosting =
             self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use rankle_analysis::WindowChoice;
+use rankle_analysis::{FoldOptions, WindowChoice, fold};
 use rankle_trace::{SiteKind, ThreadKind, Trace};
 use serde_json::{Value, json};
 
@@ -129,4 +129,39 @@ fn pytorchs_traces_get_the_gpu_analysis() {
         assert_has(&found["gpu"]["copies"][0], copies.clone());
         assert_has(&found["findings"], json!([{"id": "gpu-idle"}]));
     }
+}
+
+/// The expected figures are sums over the file's own lines.
+#[test]
+fn extraes_samples_of_namd_are_folded_with_their_hardware_counters() {
+    let Some(folder) = corpus().into_iter().find(|it| it.ends_with("namd-samples")) else { return };
+    let (mut time_before_ns, mut is_inside, mut samples) = (0.0, false, 0);
+    let (mut instructions, mut counted_s, mut of_commonest) = (0.0, 0.0, 0);
+    let text = fs::read_to_string(folder.join("444.namd.prv")).unwrap();
+    for line in text.lines().filter(|line| line.starts_with("2:")) {
+        let numbers = Vec::from_iter(line.split(':').map(|it| it.parse::<u64>().unwrap()));
+        let events = BTreeMap::from_iter(numbers[6..].chunks(2).map(|it| (it[0], it[1])));
+        samples += u64::from(is_inside && events.contains_key(&30_000_000));
+        of_commonest += u64::from(is_inside && events.get(&30_000_000) == Some(&6));
+        if let Some(&count) = events.get(&42_000_050).filter(|_| is_inside) {
+            instructions += count as f64;
+            counted_s += (numbers[5] as f64 - time_before_ns) / 1e9;
+        }
+        is_inside = events.get(&60_000_019).map_or(is_inside, |&function| function != 0);
+        time_before_ns = numbers[5] as f64;
+    }
+
+    let folded = fold(&open(&folder), &FoldOptions::default(), |_| {}).unwrap();
+    let region = &folded.regions[0];
+    assert_eq!((region.outline.instances, region.outline.samples), (38, samples));
+    let at = region.counters.iter().position(|it| it.name.contains("TOT_INS")).unwrap();
+    let by_phase =
+        region.phases.iter().filter_map(|it| Some(it.rates[at].per_s? * (it.end - it.start)));
+    for per_s in [region.counters[at].per_s, by_phase.sum()] {
+        assert!((per_s * counted_s / instructions - 1.0).abs() < 0.01, "{per_s}");
+    }
+    let commonest = &region.outline.routines[0];
+    let expected = ("ComputeNonbondedUtil::calc_self_energy", of_commonest);
+    assert_eq!((commonest.function.as_str(), commonest.samples), expected);
+    assert!(region.phases.iter().any(|it| it.stack.iter().any(|it| it.ends_with("_fullelect"))));
 }

@@ -14,3 +14,13 @@ pub fn read_counter() -> u64 {
 pub fn unwind_registers(_: &Caller) -> Option<framehop::x86_64::UnwindRegsX86_64> {
     None
 }
+
+/// Samples then have no call stacks.
+pub const SAMPLED_REGISTERS: u64 = 0;
+
+pub fn sampled_registers(
+    _: u64,
+    _: impl Fn(usize) -> u64,
+) -> Option<(framehop::x86_64::UnwindRegsX86_64, u64)> {
+    None
+}

@@ -20,3 +20,14 @@ pub fn unwind_registers(caller: &Caller) -> Option<framehop::x86_64::UnwindRegsX
         caller.frame_pointer as u64,
     ))
 }
+
+/// Which registers a sample has, as bits of the kernel's `perf_event_x86_regs`: BP and SP.
+pub const SAMPLED_REGISTERS: u64 = 1 << 6 | 1 << 7;
+
+/// From their values. Also gives the stack pointer.
+pub fn sampled_registers(
+    instruction: u64,
+    value: impl Fn(usize) -> u64,
+) -> Option<(framehop::x86_64::UnwindRegsX86_64, u64)> {
+    Some((framehop::x86_64::UnwindRegsX86_64::new(instruction, value(1), value(0)), value(1)))
+}

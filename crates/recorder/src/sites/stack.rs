@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
+use framehop::{FrameAddress, Module, Unwinder as _};
 use rankle_mpi::loaded::Object;
 
-use crate::{Caller, arch, own_stack};
+use crate::{Caller, arch, own_stack, unwind_tables};
 
 /// No binding is nested deeper.
 const MAX_FRAMES: usize = 16;
@@ -85,37 +85,13 @@ impl Walker {
     fn add_module(&mut self, address: usize) -> Option<bool> {
         let object = Object::containing(address)?;
         let code = object.ranges(libc::PT_LOAD).find(|range| range.contains(&address))?;
-        let sections = unwind_sections(&object);
+        // SAFETY: The ranges lie in loaded segments, and an MPI's bindings stay loaded while it runs.
+        let sections = unwind_tables::of(&object, |range| unsafe {
+            Some(std::slice::from_raw_parts(range.start as *const u8, range.len()))
+        });
         self.modules.push((code.clone(), sections.is_some()));
         let range = code.start as u64..code.end as u64;
         self.unwinder.add_module(Module::new(String::new(), range, object.bias as u64, sections?));
         Some(true)
     }
-}
-
-fn unwind_sections(object: &Object) -> Option<ExplicitModuleSectionInfo<&'static [u8]>> {
-    /// Version 1, and a pointer to `.eh_frame` as four signed bytes relative to itself.
-    const USUAL_START: [u8; 2] = [1, 0x1b];
-    // SAFETY: Both ranges lie in loaded segments, and an MPI's bindings stay loaded while it runs.
-    let bytes = |range: &Range<usize>| unsafe {
-        std::slice::from_raw_parts(range.start as *const u8, range.len())
-    };
-    let in_file = |range: &Range<usize>| {
-        Some((range.start - object.bias) as u64..(range.end - object.bias) as u64)
-    };
-
-    let header = object
-        .ranges(libc::PT_GNU_EH_FRAME)
-        .next()
-        .filter(|it| bytes(it).starts_with(&USUAL_START))?;
-    let distance = i32::from_ne_bytes(*bytes(&header).get(4..)?.first_chunk()?);
-    let start = (header.start + 4).checked_add_signed(distance as isize)?;
-    let frames = start..object.ranges(libc::PT_LOAD).find(|range| range.contains(&start))?.end;
-    Some(ExplicitModuleSectionInfo {
-        eh_frame_svma: in_file(&frames),
-        eh_frame: Some(bytes(&frames)),
-        eh_frame_hdr_svma: in_file(&header),
-        eh_frame_hdr: Some(bytes(&header)),
-        ..Default::default()
-    })
 }

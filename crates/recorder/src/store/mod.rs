@@ -37,6 +37,8 @@ struct Files {
     live_path: PathBuf,
     /// Each stream's slot, and the number of the block in it.
     streams: Vec<(&'static Slot, u32)>,
+    /// The streams whose blocks hold no calls.
+    without_calls: Vec<usize>,
     block: Vec<u8>,
 }
 
@@ -76,8 +78,8 @@ impl Store {
         let live_path = folder.live_path(rank);
         let (events, live) = (EventsWriter::new(file)?, LiveFile::create(&live_path)?);
         let tail_is_copied = live.is_copied();
-        let mut files =
-            Files { rank, events, live, live_path, streams: Vec::new(), block: Vec::new() };
+        let (streams, without_calls, block) = (Vec::new(), vec![DEFINITIONS], Vec::new());
+        let mut files = Files { rank, events, live, live_path, streams, without_calls, block };
         files.add_stream()?;
         Ok(Self { files: Mutex::new(Some(files)), folder, tail_is_copied })
     }
@@ -99,6 +101,11 @@ impl Store {
     /// A stream for one more thread: its number and its slot.
     pub fn add_stream(&self) -> Option<(usize, &'static Slot)> {
         self.with_files(Files::add_stream)
+    }
+
+    /// The same for a thread's readings.
+    pub fn add_stream_of_readings(&self) -> Option<(usize, &'static Slot)> {
+        self.with_files(|files| files.add_stream().inspect(|it| files.without_calls.push(it.0)))
     }
 
     pub fn define(&self, definition: &Definition) {
@@ -192,7 +199,8 @@ impl Files {
         if self.block.is_empty() {
             return Ok(());
         }
-        let first_ticks = if stream == DEFINITIONS { 0 } else { Decoder::first_ticks(&self.block) };
+        let has_calls = !self.without_calls.contains(&stream);
+        let first_ticks = if has_calls { Decoder::first_ticks(&self.block) } else { 0 };
         let name = BlockName { rank: self.rank, stream: stream as u32, sequence, first_ticks };
         self.events.write_block(name, &self.block, effort)?;
         self.streams[stream].1 = sequence + 1;

@@ -39,10 +39,14 @@ pub(super) fn verdict(screen: &mut Screen, figures: &Figures, limit: usize, expl
             let has_place = finding.place != Default::default();
             let place = has_place.then(|| names::place(&finding.place, MAX_PLACE_COLUMNS));
             let place = place.map_or(String::new(), |place| format!(" See {place}."));
+            let extra = finding.extra_time.as_ref().map_or(String::new(), |it| {
+                let place = names::routine(&it.function, it.source.as_deref(), MAX_PLACE_COLUMNS);
+                format!("The most extra time is in {place}. ")
+            });
             screen.hanging(
                 PLAIN,
                 "    ",
-                &format!("{}{place}", finding.advice),
+                &format!("{extra}{}{place}", finding.advice),
                 MAX_SENTENCE_LINES,
             );
         }

@@ -2,6 +2,7 @@
 
 mod causes;
 mod diff;
+mod fold;
 mod gpu;
 pub(crate) mod halo;
 mod messages;
@@ -16,6 +17,7 @@ use rankle_analysis::figures::Figures;
 
 use crate::last_calls;
 pub use diff::diff_terminal;
+pub use fold::fold_terminal;
 pub use prediction::prediction_terminal;
 pub use scaling::scaling_terminal;
 use screen::Screen;

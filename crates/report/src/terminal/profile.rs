@@ -52,6 +52,9 @@ pub(super) fn others(screen: &mut Screen, figures: &Figures) {
             .collect(),
     );
     let counters = figures.counters.iter().filter_map(|it| {
+        if let (Some("ns"), Some(total_ns)) = (it.unit.as_deref(), it.total) {
+            return Some(format!("{} {}", name(&it.name), seconds(total_ns / 1e9)));
+        }
         let unit = it.unit.as_ref().map_or(String::new(), |unit| format!(" {}", name(unit)));
         let value =
             it.total.map(amount).or(it.mean.map(|mean| format!("mean {}", amount(mean))))?;
@@ -60,9 +63,13 @@ pub(super) fn others(screen: &mut Screen, figures: &Figures) {
     list("Counters", counters.collect());
     let samples = &figures.samples;
     let functions = samples.functions.iter().map(|it| {
-        let function = name(it.place.function.as_deref().unwrap_or("unknown"));
+        let function = plain_text(it.place.function.as_deref().unwrap_or("unknown"));
+        let function = crate::names::function(&function, MAX_NAME_COLUMNS);
         format!("{} in {function}", percent(it.count as f64 / samples.count as f64))
     });
-    let all = (samples.count > 0).then(|| counted(samples.count, "sample"));
+    let lost = samples.lost.filter(|&lost| lost > 0);
+    let lost = lost.map_or(String::new(), |lost| format!(" ({} lost)", count(lost)));
+    let all = (samples.count > 0)
+        .then(|| format!("{}{lost} for `rankle fold`", counted(samples.count, "sample")));
     list("Samples", all.into_iter().chain(functions.take(MAX_LISTED - 1)).collect());
 }

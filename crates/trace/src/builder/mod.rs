@@ -1,6 +1,7 @@
 //! Builds traces with exactly known times, for tests and benchmarks.
 
 mod rank;
+mod samples;
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,6 +19,8 @@ use crate::format::{BLOCK_BYTES, DEFINITIONS_STREAM, MAIN_STREAM};
 use crate::{ActionKind, Source, ThreadKind, Trace};
 pub use rank::RankBuilder;
 use rank::{BuiltSite, BuiltWork, Step};
+pub use samples::Routine;
+use samples::Stretch;
 
 /// Milliseconds as nanoseconds.
 pub const fn ms(milliseconds: u64) -> u64 {
@@ -56,6 +59,7 @@ struct Timeline {
     calls: Vec<(RawCall, Vec<RawAction>)>,
     gpu_work: Vec<GpuWorkDefinition>,
     gpu_calls: Vec<(RawCall, Vec<RawAction>)>,
+    stretches: Vec<Stretch>,
     allreduces_entered: usize,
     in_allreduce: bool,
 }
@@ -133,7 +137,9 @@ impl TraceBuilder {
     /// If there is no rank, or the ranks deadlock.
     pub fn build(self) -> Trace {
         let bytes = self.encode().expect("writing to memory succeeds");
-        Trace::from_bytes(bytes.into()).expect("a trace has at least one rank")
+        let mut trace = Trace::from_bytes(bytes.into()).expect("a trace has at least one rank");
+        trace.name_frames(samples::source_of);
+        trace
     }
 
     /// Writes the trace as a run folder, with all ranks in one file.
@@ -191,6 +197,10 @@ impl TraceBuilder {
                             line.push(site, call, actions);
                         }
                         Some(Step::Compute(duration_ns)) => line.now_ns += duration_ns,
+                        Some(Step::Run(routine, duration_ns)) => {
+                            line.stretches.push((line.now_ns..line.now_ns + duration_ns, routine));
+                            line.now_ns += duration_ns;
+                        }
                         Some(Step::Gpu(work)) => line.push_gpu(work),
                         None => {}
                     }
@@ -247,6 +257,11 @@ impl TraceBuilder {
                 definitions.extend(timeline.gpu_work.iter().cloned().map(Definition::GpuWork));
             }
             let mut name = BlockName { rank, stream: DEFINITIONS_STREAM, ..BlockName::default() };
+            if let Some(rate_hz) = builder.sample_rate_hz {
+                let name = BlockName { stream: MAIN_STREAM + streams.len() as u32, ..name };
+                let block = samples::take(&timeline, (name, rate_hz), &clock, &mut definitions);
+                writer.write_block(name, &block, Effort::Usual)?;
+            }
             let lines: Vec<u8> = definitions.iter().flat_map(Definition::to_line).collect();
             writer.write_block(name, &lines, Effort::Usual)?;
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::Routine;
 use crate::format::calls::RawAction;
 use crate::format::definitions::ProcessDefinition;
 use crate::{ActionKind, SiteKind};
@@ -14,6 +15,7 @@ pub struct RankBuilder {
     pub(super) clock: Option<Box<dyn Fn(u64) -> u64>>,
     pub(super) core_wait_ns: Option<u64>,
     pub(super) dropped_gpu_records: u64,
+    pub(super) sample_rate_hz: Option<u32>,
     line: Option<u32>,
     is_given_device_memory: bool,
 }
@@ -37,6 +39,7 @@ pub(super) struct BuiltWork {
 
 pub(super) enum Step {
     Compute(u64),
+    Run(Routine, u64),
     Gpu(BuiltWork),
     Call { site: BuiltSite, span_ns: u64, count: u64, busy_ns: u64, actions: Vec<RawAction> },
 }
@@ -55,6 +58,17 @@ impl RankBuilder {
     pub fn compute(mut self, duration_ns: u64) -> Self {
         self.steps.push_back(Step::Compute(duration_ns));
         self
+    }
+
+    /// The same where samples can find it.
+    pub fn run(mut self, routine: &Routine, duration_ns: u64) -> Self {
+        self.steps.push_back(Step::Run(routine.clone(), duration_ns));
+        self
+    }
+
+    /// Is sampled while it runs routines, with jitter. Its counters are also read at each call.
+    pub fn sampled(self, rate_hz: u32) -> Self {
+        Self { sample_rate_hz: Some(rate_hz), ..self }
     }
 
     /// Makes the calls that follow come from this line of `built.c`.

@@ -73,6 +73,48 @@ pub enum Definition {
         /// How many more.
         records: u64,
     },
+    /// The process is sampled.
+    Sampling {
+        /// The mean rate for each running thread.
+        rate_hz: u32,
+    },
+    /// It is not, though nobody has turned that off.
+    Unsampled {
+        /// The cause and the remedy.
+        why: String,
+    },
+    /// A stream holds one thread's [`readings`](super::readings), and no calls.
+    SampleStream(SampleStreamDefinition),
+    /// Gives a counter its number within the process. Its values are increases.
+    Counter {
+        /// The number that readings use.
+        id: u32,
+        /// Its name.
+        name: String,
+        /// Its unit, or nothing.
+        unit: String,
+    },
+    /// Gives an executable or a library its number within the process.
+    Module {
+        /// The number that frames use.
+        id: u32,
+        /// Its path, or a word in square brackets for code that has no file.
+        path: String,
+        /// Its GNU build id, in hexadecimal.
+        build_id: Option<String>,
+    },
+    /// Gives places in the code their numbers within the process.
+    Frames {
+        /// The number that samples use for the first. The others follow.
+        first: u32,
+        /// Each one's module, and an ELF address within its instruction.
+        places: Vec<(u32, u64)>,
+    },
+    /// More samples are lost.
+    SamplesLost {
+        /// How many more.
+        count: u64,
+    },
     /// The run's times were not measured. One rank says so for all.
     Prediction {
         /// How they came about, as a sentence.
@@ -154,6 +196,15 @@ pub struct GpuWorkDefinition {
     pub name: String,
     /// "kernel", "gpu_memcpy", "gpu_memset", "cuda_sync" or "nvtx".
     pub category: String,
+}
+
+/// The stream of one thread's samples. It passes to another thread when its own has ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SampleStreamDefinition {
+    /// The stream's number.
+    pub stream: u32,
+    /// The stream of that thread's calls, if it has one.
+    pub calls_stream: Option<u32>,
 }
 
 /// A sign of life. It also ties the process's ticks to nanoseconds.

@@ -1,7 +1,7 @@
 //! The native format, as docs/trace-format.md describes it.
 //!
-//! Each process has one stream of [`definitions`] and, for each thread, one of [`calls`]. A stream
-//! is cut into blocks that decode on their own. Finished blocks are [`frame`]s in an [`events`]
+//! Each process has one stream of [`definitions`] and, for each thread, one of [`calls`] and one of
+//! [`readings`]. A stream is cut into blocks that decode on their own. Finished blocks are [`frame`]s in an [`events`]
 //! file; the block being filled lies in a [`live`] file.
 
 pub mod calls;
@@ -10,7 +10,7 @@ pub mod definitions;
 pub mod events;
 pub mod frame;
 pub mod live;
-pub(crate) mod readings;
+pub mod readings;
 
 /// The version that this build writes, and the newest that it reads.
 pub const VERSION: u32 = 1;

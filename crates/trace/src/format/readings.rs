@@ -1,4 +1,4 @@
-//! A block of readings. So far only a [`Spool`](crate::spool::Spool) holds them, and no run folder.
+//! A block of readings: samples, and the values of counters.
 
 use super::calls::{put, put_signed};
 use super::decoder::Bytes;
@@ -9,7 +9,7 @@ const FLOAT: u64 = 1;
 
 /// Appends a reading that comes `after_ticks` after the one before, or after 0.
 #[inline]
-pub(crate) fn encode(
+pub fn encode(
     after_ticks: i64,
     values: &[(CounterId, f64)],
     stack: &[FrameId],

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::gpu;
 use super::process::{RawEnding, RawProcess, ThreadEnd};
+use super::samples::{SampleJoiner, SampledProcess};
 use crate::clocks::Clock;
 use crate::format::calls::{NO_PEER, NO_TAG, RawAction};
 use crate::format::definitions::{
@@ -37,6 +38,7 @@ struct Joiner {
     site_ids: FxHashMap<Site, SiteId>,
     comm_ids: FxHashMap<u64, CommId>,
     spool: Spool,
+    samples: SampleJoiner,
     /// Each warning, and the ranks that it concerns.
     troubles: BTreeMap<String, Vec<u32>>,
 }
@@ -61,6 +63,7 @@ pub(super) fn join(processes: impl Iterator<Item = RawProcess>) -> Option<Trace>
     entries.into_iter().for_each(|entry| joiner.add_process(entry));
 
     let mut trace = joiner.trace;
+    joiner.samples.finish(&mut trace);
     for (text, ranks) in joiner.troubles {
         trace.warnings.push(format!("On {}, {text}.", describe_ranks(&ranks, 6)));
     }
@@ -105,6 +108,7 @@ impl Joiner {
             dropped_gpu_records: None,
         };
         let (mut gpu_stream, mut gpu_work, mut dropped) = (None, Vec::new(), 0_u64);
+        let mut sampled = SampledProcess::default();
         for comm in std::mem::take(&mut entry.raw.comms) {
             let joined = self.join_comm(&entry.raw, &comm);
             entry.streams.comms.extend(joined.map(|joined| (comm.id, joined)));
@@ -140,14 +144,16 @@ impl Joiner {
                 Definition::Origin(origin) => {
                     self.trace.origin = Some(Origin { duration_ns: 0, ..origin })
                 }
-                _ => {}
+                other => self.samples.enter(other, entry.raw.rank, &mut sampled),
             }
         }
+        let gpu_stream = sampled.take_streams(&mut entry.raw.threads, gpu_stream);
         if let Some(stream) = gpu_stream {
             entry.dropped_gpu_records = Some(dropped);
             entry.unseen_libraries.retain(|name| name != "CUDA");
             self.enter_gpu_work(&mut entry, stream, gpu_work);
         }
+        sampled.give_to(&mut entry.streams, &mut entry.threads, entry.raw.threads.len());
         entry
     }
 

@@ -3,6 +3,7 @@
 mod gpu;
 mod join;
 mod process;
+mod samples;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -173,11 +173,9 @@ impl From<Spooled> for Trace {
             clocks: vec![Clock { base, correction: None }],
             clock_error_ns: spooled.clock_error_ns,
             origin: Some(origin),
-            is_predicted: false,
-            is_boosted: false,
-            topology_file: None,
             warnings,
             damaged,
+            ..Self::default()
         }
     }
 }

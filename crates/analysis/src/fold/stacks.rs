@@ -1,0 +1,89 @@
+//! Call stacks as folding uses them: the outermost frame first, and without the start-up code.
+
+use rankle_trace::{FrameId, Source, Trace};
+use rustc_hash::FxHashMap;
+
+/// All frames of one function are one routine.
+pub(super) type RoutineId = u32;
+
+pub(super) struct Frames<'a> {
+    sources: &'a [Source],
+    routines: Vec<RoutineId>,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        let mut ids = FxHashMap::default();
+        let routines = trace.frames().iter().map(|source| {
+            let next = ids.len() as RoutineId;
+            *ids.entry(&source.function).or_insert(next)
+        });
+        Self { sources: trace.frames(), routines: routines.collect() }
+    }
+
+    pub fn routine(&self, frame: FrameId) -> RoutineId {
+        self.routines[frame.0 as usize]
+    }
+
+    pub fn name(&self, frame: FrameId) -> &'a str {
+        self.sources[frame.0 as usize].function.as_deref().unwrap_or("[unknown]")
+    }
+
+    pub fn is_named(&self, frame: FrameId) -> bool {
+        self.name(frame) != "[unknown]"
+    }
+
+    pub fn line(&self, frame: FrameId) -> Option<(&'a str, u32)> {
+        let source = &self.sources[frame.0 as usize];
+        source.file.as_deref().zip(source.line)
+    }
+
+    /// `file:line`.
+    pub fn source(&self, frame: FrameId) -> Option<String> {
+        self.line(frame).map(|(file, line)| format!("{file}:{line}"))
+    }
+
+    /// From the innermost frames of a sample, at most `depth`.
+    pub fn stack(&self, innermost_first: &[FrameId], depth: usize) -> Stack {
+        let mut frames = Vec::from_iter(innermost_first.iter().take(depth).rev().copied());
+        // A stripped program's `_start` has no name.
+        let is_entry = |&frame: &FrameId| self.name(frame).starts_with("__libc_start_main");
+        let entry = frames.iter().take(2).position(is_entry).unwrap_or(0);
+        let start_up = frames[entry..].iter().take_while(|&&it| is_start_up(self.name(it)));
+        let dropped = (entry + start_up.count()).min(frames.len().saturating_sub(1));
+        frames.drain(..dropped);
+        Stack { frames, is_whole: dropped > 0 }
+    }
+}
+
+fn is_start_up(function: &str) -> bool {
+    let starts = ["__libc_start", "libc.so", "__clone", "__GI___clone", "__GI_clone"];
+    ["_start", "clone", "clone3", "start_thread", "thread_start"].contains(&function)
+        || starts.iter().any(|start| function.starts_with(start))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Stack {
+    /// Never empty.
+    pub frames: Vec<FrameId>,
+    /// Whether it is known to reach the start of its thread.
+    pub is_whole: bool,
+}
+
+/// By the numbers of the gathered stacks.
+pub(super) struct Stacks<'a> {
+    pub frames: Frames<'a>,
+    /// What may be used of each.
+    pub seen: Vec<Stack>,
+    /// All of each, where that is more. It only serves to check the rebuilding.
+    pub recorded: Option<Vec<Stack>>,
+}
+
+impl<'a> Stacks<'a> {
+    pub fn new(trace: &'a Trace, all: &[Vec<FrameId>], depth: Option<usize>) -> Self {
+        let (frames, depth) = (Frames::new(trace), depth.unwrap_or(usize::MAX).max(1));
+        let cut = |depth| Vec::from_iter(all.iter().map(|stack| frames.stack(stack, depth)));
+        let recorded = all.iter().any(|stack| stack.len() > depth).then(|| cut(usize::MAX));
+        Self { seen: cut(depth), recorded, frames }
+    }
+}

@@ -1,0 +1,304 @@
+//! Follows one thread's calls and readings together, and places each sample in its instances.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use rankle_trace::{
+    Call, CallKind, CounterId, IN_MPI, Rank, Reading, ReadingCursor, SiteKind, ThreadKind,
+};
+use rustc_hash::FxBuildHasher;
+
+use super::compare::{Group, Groups};
+use super::gather::{Cell, Gathered, Key, MAX_SAMPLES, Sample, Tally, level};
+use super::gauges::Gauges;
+use crate::codes::{CodeId, Role};
+use crate::steps::{BurstClock, Subject, part_within};
+
+/// Regions within more than this are not folded.
+const MAX_OPEN: usize = 64;
+
+/// A thread's readings, with the next one at hand.
+struct Readings<'a> {
+    thread: u32,
+    cursor: ReadingCursor<'a>,
+    next: Option<Reading>,
+    number: u64,
+}
+
+impl<'a> Readings<'a> {
+    fn new(subject: Subject<'a>, rank: Rank, thread: u32) -> Self {
+        let mut cursor = subject.trace.readings(rank, thread);
+        Self { thread, next: cursor.advance().cloned(), cursor, number: 0 }
+    }
+
+    fn next_ns(&self) -> u64 {
+        self.next.as_ref().map_or(u64::MAX, |reading| reading.time_ns)
+    }
+
+    fn advance(&mut self) {
+        self.number += 1;
+        match (self.cursor.advance(), &mut self.next) {
+            (Some(read), Some(next)) => {
+                next.time_ns = read.time_ns;
+                next.values.clone_from(&read.values);
+                next.stack.clone_from(&read.stack);
+            }
+            (_, next) => *next = None,
+        }
+    }
+}
+
+/// A sample whose instances have not all ended.
+struct Waiting {
+    time_ns: u64,
+    lot: u64,
+    stack: u32,
+    is_helper: bool,
+    gauges: Option<Gauges>,
+}
+
+/// Where an instance begins.
+struct Start {
+    code: Option<CodeId>,
+    time_ns: u64,
+    samples_before: u64,
+    gauges: Option<Gauges>,
+}
+
+/// What the thread is doing when a reading comes.
+#[derive(Clone, Copy, PartialEq)]
+enum Doing {
+    Computing,
+    InCall,
+    /// Merged polls, and the computation between them.
+    Polling,
+}
+
+struct Walk<'a, 'b> {
+    subject: Subject<'a>,
+    rank: Rank,
+    groups: &'a Groups,
+    span: Range<u64>,
+    sums: &'b mut Gathered,
+    /// The thread's own come first. A main thread also has those of the threads without calls.
+    readings: Vec<Readings<'a>>,
+    next_ns: u64,
+    gauges: Gauges,
+    /// Instructions and cycles.
+    work_counters: Option<[CounterId; 2]>,
+    samples: u64,
+    /// In the order of time.
+    waiting: Vec<Waiting>,
+    regions: Vec<Start>,
+}
+
+pub(super) fn gather_rank(subject: Subject, (rank, groups): (Rank, &Groups), sums: &mut Gathered) {
+    let (trace, work) = (subject.trace, subject.spans.work(subject.trace, rank));
+    let window = &subject.spans.by_rank[rank.index()];
+    let span = window.start.max(work.start)..window.end.min(work.end);
+    let threads =
+        (0..trace.threads(rank)).filter(|&it| trace.thread_kind(rank, it) != ThreadKind::Gpu);
+    let sampled = threads.map(|thread| Readings::new(subject, rank, thread));
+    let sampled = sampled.filter(|it| it.thread == 0 || it.next.is_some());
+    let has_calls = |it: &Readings| trace.calls_of_thread(rank, it.thread).advance().is_some();
+    let (with_main, others): (Vec<_>, Vec<_>) =
+        sampled.partition(|it| it.thread == 0 || !has_calls(it));
+    let find = |names: [&str; 2]| {
+        let is_it = |name: String| name.contains(names[0]) || name == names[1];
+        let at = trace.counters().iter().position(|it| is_it(it.name.to_lowercase()))?;
+        Some(CounterId(at as u32))
+    };
+    let work_counters = find(["tot_ins", "instructions"]).zip(find(["tot_cyc", "cycles"]));
+    let all = [with_main].into_iter().chain(others.into_iter().map(|it| vec![it]));
+    for readings in all.filter(|it| !it.is_empty()) {
+        let (next_ns, gauges, samples, waiting, regions) = Default::default();
+        let (span, work_counters) = (span.clone(), work_counters.map(Into::into));
+        let walk = Walk {
+            subject,
+            rank,
+            groups,
+            span,
+            sums: &mut *sums,
+            readings,
+            next_ns,
+            gauges,
+            work_counters,
+            samples,
+            waiting,
+            regions,
+        };
+        walk.run(work.clone());
+    }
+}
+
+impl Walk<'_, '_> {
+    fn run(mut self, work: Range<u64>) {
+        let (trace, thread) = (self.subject.trace, self.readings[0].thread);
+        let mut calls = trace.calls_of_thread(self.rank, thread).with_first_actions();
+        self.read_until(work.start, Doing::InCall);
+        // Other threads may do anything before their first call and after their last.
+        let (mut burst, mut clock) =
+            (self.start(None, work.start), BurstClock::starting_at(work.start));
+        let is_burst = |start: &Start| thread == 0 || start.code.is_some();
+        while let Some(call) = calls.advance().filter(|call| call.start_ns <= work.end) {
+            let meaning = self.subject.codes.of(call.site);
+            self.read_until(call.start_ns, Doing::Computing);
+            if thread == 0 && call.start_ns >= work.start {
+                let time = call.burst_time(clock.reached_ns);
+                self.add_useful(clock.pass(call), time);
+            }
+            match meaning.role {
+                Role::Mark(kind) => self.mark(kind, meaning.code, call.start_ns),
+                Role::FileIo => {}
+                _ => {
+                    if is_burst(&burst) {
+                        self.end(Key::Burst(burst.code, Some(meaning.code)), &burst, call.start_ns);
+                    }
+                    burst = self.pass_call(call, meaning.code, burst.time_ns);
+                }
+            }
+        }
+        self.read_until(work.end, Doing::Computing);
+        let has_finalized =
+            |code| CallKind::of(&self.subject.codes.code(code).call) == CallKind::Lifetime;
+        if thread == 0 && (burst.time_ns < work.end || !burst.code.is_some_and(has_finalized)) {
+            self.add_useful(work.end.saturating_sub(clock.reached_ns), clock.reached_ns..work.end);
+            self.end(Key::Burst(burst.code, None), &burst, work.end);
+        }
+        self.sums.has_met_damage |= self.readings.iter().any(|it| it.cursor.has_met_damage());
+    }
+
+    /// Gives the burst that follows. Merged calls can lie within each other.
+    #[inline]
+    fn pass_call(&mut self, call: &Call, code: CodeId, reached_ns: u64) -> Start {
+        self.read_until(call.end_ns, if call.count > 1 { Doing::Polling } else { Doing::InCall });
+        if !self.waiting.is_empty() {
+            let needed_ns = self.regions.first().map_or(u64::MAX, |region| region.time_ns);
+            self.waiting.drain(..self.waiting.partition_point(|it| it.time_ns <= needed_ns));
+        }
+        self.start(Some(code), call.end_ns.max(reached_ns))
+    }
+
+    fn mark(&mut self, kind: SiteKind, code: CodeId, time_ns: u64) {
+        if kind == SiteKind::RegionBegin && self.regions.len() < MAX_OPEN {
+            self.regions.push(self.start(Some(code), time_ns));
+        } else if kind == SiteKind::RegionEnd
+            && let Some(at) = self.regions.iter().rposition(|it| it.code == Some(code))
+        {
+            let start = self.regions.remove(at);
+            self.end(Key::Named(code), &start, time_ns);
+        }
+    }
+
+    #[inline]
+    fn add_useful(&mut self, amount_ns: u64, time: Range<u64>) {
+        let within_ns = if amount_ns > 0 { part_within(amount_ns, &time, &self.span) } else { 0 };
+        for group in self.groups.of(self.rank, time.start) {
+            let sum = &mut self.sums.useful_ns[group as usize];
+            *sum = sum.saturating_add(within_ns);
+        }
+    }
+
+    #[inline]
+    fn start(&self, code: Option<CodeId>, time_ns: u64) -> Start {
+        Start { code, time_ns, samples_before: self.samples, gauges: self.gauges.at(time_ns) }
+    }
+
+    fn end(&mut self, key: Key, start: &Start, end_ns: u64) {
+        if start.time_ns < self.span.start || end_ns > self.span.end || end_ns <= start.time_ns {
+            return;
+        }
+        let time_ns = end_ns - start.time_ns;
+        let ends = start.gauges.as_ref().and_then(|it| Some((it, self.gauges.at(end_ns)?)));
+        let work = ends.as_ref().zip(self.work_counters).and_then(|((start, end), counters)| {
+            let [instructions, cycles] = counters.map(|it| end.gain_since(start, it));
+            Some((level(instructions?), level(instructions? / cycles?.max(1.0))))
+        });
+        let (cell, samples) = (
+            Cell { key, duration: level(time_ns as f32), work },
+            self.samples - start.samples_before,
+        );
+        self.sums.cells.entry(cell).or_default().merge(Tally { instances: 1, time_ns, samples });
+        if samples == 0 {
+            return;
+        }
+        let first = self.waiting.partition_point(|it| it.time_ns <= start.time_ns);
+        for &Waiting { time_ns: at_ns, lot, stack, is_helper, ref gauges } in &self.waiting[first..]
+        {
+            let gains = ends.iter().zip(gauges);
+            let gains = gains.flat_map(|((start, end), now)| Gauges::gains([start, now, end]));
+            let place = ((at_ns - start.time_ns) as f64 / time_ns as f64).min(1.0) as f32;
+            let (rank, duration_s, gains) = (self.rank, time_ns as f32 / 1e9, gains.collect());
+            self.sums.samples.push(Sample {
+                cell,
+                rank,
+                lot,
+                place,
+                duration_s,
+                stack,
+                is_helper,
+                gains,
+            });
+        }
+        self.make_room();
+    }
+
+    fn make_room(&mut self) {
+        while self.sums.samples.len().max(self.waiting.len()) > MAX_SAMPLES {
+            self.sums.halve();
+            self.waiting.retain(|it| self.sums.keeps(it.lot));
+        }
+    }
+
+    #[inline]
+    fn read_until(&mut self, time_ns: u64, doing: Doing) {
+        while self.next_ns <= time_ns && self.next_ns < u64::MAX {
+            self.read_moment(doing);
+        }
+    }
+
+    /// Takes all readings of the next time, since some formats give a sample's counters apart.
+    fn read_moment(&mut self, doing: Doing) {
+        let (time_ns, first) = (self.next_ns, self.waiting.len());
+        for at in 0..self.readings.len() {
+            while let Some(reading) = self.readings[at].next.take_if(|it| it.time_ns <= time_ns) {
+                if at == 0 {
+                    self.gauges.add(&reading, self.subject.trace.counters());
+                }
+                if !reading.stack.is_empty() && self.span.contains(&time_ns) {
+                    self.add_sample(&reading, at, doing);
+                }
+                self.readings[at].next = Some(reading);
+                self.readings[at].advance();
+            }
+        }
+        for sample in self.waiting[first..].iter_mut().filter(|it| !it.is_helper) {
+            sample.gauges = self.gauges.at(time_ns);
+        }
+        self.make_room();
+        self.next_ns = self.readings.iter().map(Readings::next_ns).min().unwrap_or(u64::MAX);
+    }
+
+    fn add_sample(&mut self, reading: &Reading, at: usize, doing: Doing) {
+        let (Readings { thread, number, .. }, time_ns) = (&self.readings[at], reading.time_ns);
+        let innermost = self.subject.trace.frames().get(reading.stack[0].0 as usize);
+        let is_in_mpi = innermost.is_some_and(|it| it.function.as_deref() == Some(IN_MPI));
+        let stack = self.sums.number_of(&reading.stack);
+        if !is_in_mpi && (at > 0 || doing != Doing::InCall) {
+            let groups = self.groups.of(self.rank, time_ns);
+            for group in groups.filter(|&group| *thread == 0 || group == Group::All) {
+                self.sums.counts[stack as usize][group as usize] += 1;
+            }
+        }
+        self.samples += 1;
+        let lot = mixed(FxBuildHasher.hash_one((self.rank, thread, number)));
+        if self.sums.keeps(lot) {
+            self.waiting.push(Waiting { time_ns, lot, stack, is_helper: at > 0, gauges: None });
+        }
+    }
+}
+
+/// So that every bit depends on all.
+fn mixed(hash: u64) -> u64 {
+    (hash ^ hash >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+}
