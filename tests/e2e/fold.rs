@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use crate::languages::python;
 use crate::support::linking::lab;
 use crate::support::*;
 
@@ -220,12 +221,13 @@ fn every_thread_is_sampled_and_streams_are_used_again() {
         record(&lab, &["--sample", "300"], &job);
         let folded = fold(&lab, "run", &[]);
         assert_eq!(functions(&folded)[..2], ["helper", "visitor"]);
-        folded.assert("regions.0.phases.0.stack", json!(["helper"]));
+        assert_eq!(phase_at(&folded, 0.1)["stack"], json!(["main", "threads", "compute"]));
+        assert_eq!(phase_at(&folded, 0.7)["stack"], json!(["helper"]));
         let trace = rankle_trace::Trace::open(
             &rankle_trace::folder::RunFolder::new(lab.path("run")),
             |_| {},
         );
-        assert!(trace.unwrap().threads(rankle_trace::Rank(0)) <= 6);
+        assert!(trace.unwrap().threads(rankle_trace::Rank(0)) <= 8);
     });
 }
 
@@ -259,6 +261,37 @@ fn no_system_call_is_cut_short_and_no_root_is_needed() {
     let finished = record(&lab, &["--sample", "5000"], argv![unprivileged, job]);
     assert_eq!(finished.stdout, "0 calls were cut short, 0 descriptors are in the way\n");
     assert_eq!(functions(&fold(&lab, "run", &[]))[0], "compute");
+}
+
+#[test]
+fn descriptors_that_the_program_has_taken_over_are_left_alone() {
+    let lab = Lab::new();
+    let job = mpi().launch(1, argv![lab.build_with(mpi(), "sampled.c", &["-O2"]), "closes"]);
+    assert_eq!(record(&lab, &[], job).stdout, "its own\n");
+    assert_contains(&lab.report("run").get("warnings").to_string(), "closed the descriptors");
+}
+
+#[test]
+fn short_threads_of_python_count_too() {
+    let lab = Lab::new();
+    let report = lab.record_whole(mpi().launch(1, python(&lab, mpi(), "counts.py")));
+    let cells = report.list("counters").iter().find(|it| it["name"] == "cells").unwrap();
+    assert_eq!(cells["total"], 4000.0);
+}
+
+#[test]
+fn damaged_samples_are_a_warning() {
+    let lab = Lab::new();
+    let job = mpi().launch(1, argv![lab.build_with(mpi(), "sampled.c", &["-O2"]), "stall"]);
+    record(&lab, &["--sample", "5000"], job);
+    // Nearly all of this file is samples.
+    let mut bytes = fs::read(lab.path("run/rank-0.events")).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    fs::write(lab.path("run/rank-0.events"), bytes).unwrap();
+    for figures in [lab.report("run"), fold(&lab, "run", &[])] {
+        assert_contains(&figures.get("warnings").to_string(), "Some samples are damaged");
+    }
 }
 
 #[test]

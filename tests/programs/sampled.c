@@ -1,9 +1,11 @@
 /* sampled MODE: what sampling must cope with.
  *
- * threads   The main thread sleeps in each step, while two others work; then short threads come and go.
+ * threads   The main thread works and then sleeps in each step, while two others work, which have
+ *           also used a file. Then short threads come and go.
  * syscalls  Blocking calls that a signal would cut short, between bits of work.
  * faults    Each step computes, touches 256 new pages, and sleeps.
  * stall     The collector is held up, so the ring overflows.
+ * closes    Closes all high descriptors, and has pipes with data at their numbers.
  * hang      Works, says so, and never ends. */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -34,6 +36,7 @@ static double now_ms(void) {
 ROUTINE static void compute(double ms) { WORK(ms); }
 
 ROUTINE static void *helper(void *unused) {
+    close(open("touched", O_CREAT | O_WRONLY, 0600));
     for (int step = 0; step < 100; step++) {
         pthread_barrier_wait(&step_ends);
         WORK(10);
@@ -52,6 +55,7 @@ static void threads(void) {
     pthread_barrier_init(&step_ends, NULL, 3);
     for (int at = 0; at < 2; at++) pthread_create(&all[at], NULL, helper, NULL);
     for (int step = 0; step < 100; step++) {
+        compute(4);
         pthread_barrier_wait(&step_ends);
         pthread_barrier_wait(&step_ends);
         MPI_Barrier(MPI_COMM_WORLD);
@@ -97,6 +101,23 @@ static void faults(void) {
     }
 }
 
+static void closes(void) {
+    int ends[2], taken = 0;
+    char text[8], link[64], target[64];
+    compute(300);
+    if (pipe2(ends, O_NONBLOCK) || write(ends[1], "its own", 8) != 8) abort();
+    for (int number = 3; number < 32768; number++) {
+        sprintf(link, "/proc/self/fd/%d", number);
+        int length = readlink(link, target, sizeof target);
+        if (length > 0 && memmem(target, length, "perf_event", 10)) taken += dup2(ends[0], number) >= 0;
+    }
+    for (int step = 0; step < 100; step++) {
+        compute(3);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    printf("%s\n", taken && read(ends[0], text, 8) == 8 ? text : "lost");
+}
+
 /* The collector lists the threads through this, and the main thread can make it wait. */
 static volatile int holds_up;
 void *opendir(const char *path) {
@@ -111,6 +132,7 @@ int main(int count, char **words) {
     MPI_Init(NULL, NULL);
     if (!strcmp(mode, "threads")) threads();
     if (!strcmp(mode, "syscalls")) syscalls();
+    if (!strcmp(mode, "closes")) closes();
     if (!strcmp(mode, "faults")) faults();
     if (!strcmp(mode, "stall")) {
         compute(300);

@@ -37,17 +37,19 @@ class _Table(ctypes.Structure):
     )
 
 
-def _find_in_agent(name: str, *parameters: Any) -> Callable[..., None] | None:
+def _find_in_agent(name: str, since_version: int, *parameters: Any) -> Callable[..., None] | None:
     try:
         table = _Table.in_dll(ctypes.CDLL(None), "rankle_agent_hooks")
     except ValueError:
+        return None
+    if table.version < since_version:
         return None
     # It is too short to let go of the interpreter's lock for.
     return ctypes.PYFUNCTYPE(None, *parameters)(getattr(table, name))
 
 
-_agent = _find_in_agent("mark", ctypes.POINTER(_Mark))
-_counter_add = _find_in_agent("counter_add", ctypes.c_char_p, ctypes.c_size_t, ctypes.c_double)
+_agent = _find_in_agent("mark", 1, ctypes.POINTER(_Mark))
+_counter_add = _find_in_agent("counter_add", 2, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_double)
 
 
 @functools.lru_cache(maxsize=4096)

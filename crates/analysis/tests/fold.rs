@@ -290,3 +290,25 @@ fn more_samples_than_are_kept_give_the_same_phases() {
     assert!(found.samples > 590_000 && found.regions[0].outline.samples < 400_000);
     assert_ends(&found.regions[0], &[0.7, 1.0]);
 }
+
+#[test]
+fn extra_time_without_samples_is_blamed_on_no_routine() {
+    let usual = Routine::at("main:1 stress:10");
+    let run = TraceBuilder::new(2).each_rank(|rank, r| {
+        let asleep_ns = ms(6 * u64::from(rank));
+        r.sampled(100).repeat(400, |r| r.run(&usual, ms(10)).compute(asleep_ns).allreduce(8))
+    });
+    let figures = analyse(&run.build(), WindowChoice::Mpi, |_| {}).unwrap();
+    let finding = &figures.findings[0];
+    assert!(finding.extra_time.is_none() && finding.evidence.concat().contains("has no samples"));
+    let first = &figures.charts.fold.unwrap().comparison.unwrap().routines[0];
+    assert!(first.function == "[not sampled]" && (first.heavy_s - 2.4).abs() < 0.3, "{first:?}");
+}
+
+#[test]
+fn outliers_that_hold_most_of_the_run_are_named() {
+    let f = Routine::at("main:1");
+    let step = |r: RankBuilder, step| r.run(&f, ms(if step == 9 { 1600 } else { 3 })).allreduce(8);
+    let found = folded(TraceBuilder::new(1).rank(0, |r| (0..20).fold(r.sampled(100), step)));
+    assert!(found.unfolded[0].why.ends_with("without 1 outlier of 96.6% of the run"), "{found:#?}");
+}

@@ -48,11 +48,9 @@ pub unsafe extern "C" fn rankle_region_end(name: *const c_char) {
 /// A process has up to 8 names. An amount that is negative or not finite is ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rankle_counter_add(name: *const c_char, amount: f64) {
-    if let Some(table) = table::find() {
-        // SAFETY: The name is null or a string, and outlives the call.
-        unsafe {
-            let name = if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_bytes();
-            (table.counter_add)(name.as_ptr(), name.len(), amount);
-        }
+    if table::find().is_some() {
+        // SAFETY: The name is null or a string.
+        let name = if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } };
+        table::counter_add(name.to_bytes(), amount);
     }
 }

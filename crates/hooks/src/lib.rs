@@ -60,10 +60,7 @@ pub fn region_end(name: &str) {
 /// Counts work that this thread has just done, such as cells or bytes. `rankle fold` gives its rate.
 #[inline]
 pub fn counter_add(name: &str, amount: f64) {
-    if let Some(table) = table::find() {
-        // SAFETY: The name outlives the call.
-        unsafe { (table.counter_add)(name.as_ptr(), name.len(), amount) };
-    }
+    table::counter_add(name.as_bytes(), amount);
 }
 
 /// Begins a named region, which ends when the result is dropped.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 /// The name of the agent's [`Table`].
 pub const SYMBOL: &CStr = c"rankle_agent_hooks";
 /// The version of the table described here.
-pub const VERSION: usize = 1;
+pub const VERSION: usize = 2;
 
 /// The agent's functions.
 #[repr(C)]
@@ -18,7 +18,7 @@ pub struct Table {
     pub version: usize,
     /// Records a mark on the calling thread. The texts need to last only as long as the call.
     pub mark: unsafe extern "C" fn(*const Mark),
-    /// Adds an amount to the calling thread's counter of this name.
+    /// From version 2 on. Use [`counter_add`].
     pub counter_add: unsafe extern "C" fn(name: *const u8, name_bytes: usize, amount: f64),
 }
 
@@ -102,6 +102,15 @@ pub fn find() -> Option<&'static Table> {
     }
     // SAFETY: It is null or a constant of the agent, which is preloaded and so never unloaded.
     unsafe { if found == NOT_LOOKED_FOR { look_up() } else { found }.as_ref() }
+}
+
+/// Adds an amount to the calling thread's counter of this name, if there is an agent that can.
+#[inline]
+pub fn counter_add(name: &[u8], amount: f64) {
+    if let Some(table) = find().filter(|table| table.version >= 2) {
+        // SAFETY: The name outlives the call.
+        unsafe { (table.counter_add)(name.as_ptr(), name.len(), amount) };
+    }
 }
 
 #[cold]

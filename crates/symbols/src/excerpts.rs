@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use rankle_trace::{Source, SourceLines};
+use rankle_trace::{CONTEXT_LINES, Source, SourceLines};
 
-const CONTEXT_LINES: u32 = 5;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 200;
 

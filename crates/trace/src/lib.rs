@@ -36,5 +36,5 @@ pub use model::*;
 pub use origin::{Lacks, Origin};
 pub use readings::{Counter, CounterId, CounterMode, FrameId, Reading, ReadingCursor};
 pub use retimed::{RetimedProcess, RetimedRun};
-pub use sampling::{IN_MPI, Sampling, SourceLines};
+pub use sampling::{CONTEXT_LINES, IN_MPI, Sampling, SourceLines};
 pub use trace::Trace;

@@ -14,6 +14,9 @@ pub const IN_MPI: &str = "[MPI]";
 /// Lines of text by file and number.
 pub type SourceLines = BTreeMap<String, BTreeMap<u32, String>>;
 
+/// So many lines on either side of a sampled one are kept.
+pub const CONTEXT_LINES: u32 = 5;
+
 /// How a recording was sampled.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sampling {

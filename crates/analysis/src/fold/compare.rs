@@ -19,6 +19,9 @@ const MAX_ROUTINES: usize = 50;
 /// A routine is named if its extra time is so many standard errors, and this part of all there is.
 const LEAST_ERRORS: f64 = 3.0;
 const LEAST_SHARE: f64 = 0.2;
+/// Chance leaves a rank with up to so much fewer samples than are due.
+const JITTER: f64 = 0.08;
+const NOT_SAMPLED: &str = "[not sampled]";
 
 /// Whose samples are counted together.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,18 +120,31 @@ pub(super) struct Side {
     /// By stack.
     pub counts: Vec<u64>,
     pub sample_s: f64,
+    pub unsampled_s: f64,
 }
 
-impl Side {
-    /// The mean of the group's `ranks`. Time without samples is shared out among them.
-    fn of(gathered: &Gathered, group: Group, ranks: usize) -> Option<Self> {
-        let counts = gathered.counts_of(group);
-        let (samples, useful_s) =
-            (counts.iter().sum::<u64>(), to_s(gathered.useful_ns[group as usize]));
-        // A side that has computed for long without a sample was not sampled.
-        (ranks > 0 && (samples > 0 || useful_s < 0.01))
-            .then(|| Self { sample_s: useful_s / samples.max(1) as f64 / ranks as f64, counts })
-    }
+/// The means of two groups, each of so many ranks. A group's computation is shared out among its
+/// samples, unless they are too few for that: then it was asleep, in the kernel or without a core.
+fn sides(
+    gathered: &Gathered,
+    groups: [(Group, usize); 2],
+    rate_hz: Option<u32>,
+) -> Option<[Side; 2]> {
+    let counts = groups.map(|(group, _)| gathered.counts_of(group));
+    let samples = counts.each_ref().map(|counts| counts.iter().sum::<u64>() as f64);
+    let useful_s = groups.map(|(group, _)| to_s(gathered.useful_ns[group as usize]));
+    // A side that has computed for long without a sample may not have been sampled.
+    let is_known = |at: usize| groups[at].1 > 0 && (samples[at] > 0.0 || useful_s[at] < 0.01);
+    (is_known(0) && is_known(1)).then_some(())?;
+    let own_s = [0, 1].map(|at| useful_s[at] / samples[at]);
+    let due_s = rate_hz.map_or(own_s[0].min(own_s[1]), |rate_hz| 1.0 / f64::from(rate_hz));
+    due_s.is_finite().then_some(())?;
+    let [first, second] = counts;
+    Some([(0, first), (1, second)].map(|(at, counts)| {
+        let sample_s = if own_s[at] <= due_s * (1.0 + JITTER) { own_s[at] } else { due_s };
+        let (unsampled_s, ranks) = (useful_s[at] - samples[at] * sample_s, groups[at].1 as f64);
+        Side { counts, sample_s: sample_s / ranks, unsampled_s: unsampled_s / ranks }
+    }))
 }
 
 /// The largest excess of the first side first. Time in code without lines counts for its caller,
@@ -161,6 +177,11 @@ pub(super) fn routines(
         let (function, source) = (frames.name(frame).into(), frames.source(frame));
         Some(ComparedRoutine { function, source, heavy_s, typical_s, error_s })
     }));
+    let [heavy_s, typical_s] = sides.each_ref().map(|it| it.unsampled_s);
+    all.extend((heavy_s.max(typical_s) > 1e-6).then(|| {
+        let error_s = JITTER / LEAST_ERRORS * all.iter().map(|it| it.heavy_s).sum::<f64>();
+        ComparedRoutine { function: NOT_SAMPLED.into(), source: None, heavy_s, typical_s, error_s }
+    }));
     all.sort_by(|a, b| (b.heavy_s - b.typical_s).total_cmp(&(a.heavy_s - a.typical_s)));
     all
 }
@@ -170,7 +191,7 @@ pub(super) fn ranks(
     groups: &Groups,
 ) -> Option<Comparison> {
     let [heavy, typical] = groups.pair?;
-    let sides = [Side::of(gathered, Group::Heavy, 1)?, Side::of(gathered, Group::Typical, 1)?];
+    let sides = sides(gathered, [(Group::Heavy, 1), (Group::Typical, 1)], gathered.rate_hz)?;
     let mut routines = routines(&stacks.frames, &stacks.seen, &sides);
     let mut sizes_s = Vec::from_iter(routines.iter().map(|it| it.heavy_s.max(it.typical_s)));
     sizes_s.sort_by(|a, b| b.total_cmp(a));
@@ -192,7 +213,7 @@ pub(super) fn explain_load(
     let finding = findings.iter_mut().find(|it| it.id == LOAD_IMBALANCE)?;
     let [blamed, others] = groups.sizes;
     let sides =
-        [Side::of(gathered, Group::Blamed, blamed)?, Side::of(gathered, Group::Blameless, others)?];
+        sides(gathered, [(Group::Blamed, blamed), (Group::Blameless, others)], gathered.rate_hz)?;
     name_extra_time(finding, routines(&stacks.frames, &stacks.seen, &sides), "rank")
 }
 
@@ -208,6 +229,13 @@ pub(super) fn name_extra_time(
     let time_s = excess_s(&worst);
     (time_s > LEAST_ERRORS * worst.error_s && time_s >= LEAST_SHARE * all_s).then_some(())?;
     let ComparedRoutine { function, source, .. } = worst;
+    if function == NOT_SAMPLED {
+        finding.evidence.push(format!(
+            "The most extra time, about {}, has no samples: a heavy {who} is asleep, in the kernel or without a core.",
+            seconds(time_s)
+        ));
+        return None;
+    }
     let at = place::in_words(&Place { source: source.clone(), ..Place::default() });
     finding.evidence.push(format!(
         "Samples find the most extra time in {function}{at}: about {} more on a heavy {who} than on the others.",

@@ -58,9 +58,11 @@ pub(super) struct Sample {
     /// A hash of whose and which it is. It decides whether it is kept.
     pub lot: u64,
     pub place: f32,
+    /// The time since its thread's sample before, as a part of the instance.
+    pub interval: f32,
     pub duration_s: f32,
     pub stack: u32,
-    /// Whether it is of a thread without calls, and was placed by the main thread's.
+    /// Whether it is of a thread without MPI, and was placed by the main thread's.
     pub is_helper: bool,
     pub gains: Box<[Gain]>,
 }
@@ -77,6 +79,8 @@ pub(super) struct Gathered {
     pub cells: FxHashMap<Cell, Tally>,
     pub samples: Vec<Sample>,
     halvings: u32,
+    /// The rate that was asked of a recording.
+    pub rate_hz: Option<u32>,
     pub has_met_damage: bool,
 }
 
@@ -87,7 +91,7 @@ impl Gathered {
         // Numbers and order must not depend on which worker took which rank.
         let mut stacks = Vec::from_iter(parts.iter().flat_map(|part| &part.stacks));
         stacks.sort_unstable();
-        let mut all = Self::default();
+        let mut all = Self { rate_hz: subject.trace.sampling().rate_hz, ..Self::default() };
         stacks.into_iter().for_each(|stack| _ = all.number_of(stack));
         parts.into_iter().for_each(|part| all.merge(part));
         all.samples.sort_unstable_by(|a, b| a.place.total_cmp(&b.place).then(a.lot.cmp(&b.lot)));

@@ -2,15 +2,17 @@
 //!
 //! One pass over each thread (`gather`) places its samples in their bursts and named regions. Those
 //! that are alike (`clusters`) become a `region`: its stacks are completed (`rebuild`), cut into
-//! `phases` by their code, and its counters are fitted (`curve`).
+//! `phases` by their code, and its counters are fitted (`rates`).
 
 mod clusters;
 mod compare;
 mod curve;
 mod gather;
 mod gauges;
+mod nesting;
 mod phases;
 mod profile;
+mod rates;
 mod rebuild;
 mod region;
 mod stacks;

@@ -55,7 +55,7 @@ struct Labelled<'a> {
     count: usize,
 }
 
-/// The places, between 0 and 1, at which the code changes or the samples pause.
+/// The places, between 0 and 1, at which the code changes.
 pub(super) fn boundaries(frames: &Frames, places: &[f64], stacks: &[&[FrameId]]) -> Vec<f64> {
     let (labels, count) = labels(frames, stacks);
     let samples = Labelled { places, labels, count };
@@ -71,21 +71,29 @@ pub(super) fn boundaries(frames: &Frames, places: &[f64], stacks: &[&[FrameId]])
         samples.sharpen(&mut phases, first + 1);
     }
     (1..phases.len()).for_each(|at| samples.sharpen(&mut phases, at));
-    let mut cuts = Vec::from_iter(phases[1..].iter().map(|it| samples.place_before(it.start)));
-    add_pauses(&mut cuts, places);
-    cuts
+    Vec::from_iter(phases[1..].iter().map(|it| samples.place_before(it.start)))
 }
 
-/// A stretch without samples that chance cannot explain is a phase of its own.
-fn add_pauses(cuts: &mut Vec<f64>, places: &[f64]) {
-    let count = places.len() as f64;
-    let least = ((count.ln() + 8.0) / count).max(0.02);
+/// The stretches without samples that chance cannot explain. The samples of one instance are
+/// `interval` apart, so where that is short, it is the `instances` that fall at random.
+pub(super) fn pauses(places: &[f64], instances: u64, interval: f64) -> Vec<Range<f64>> {
+    let by_chance = |count: f64| (count.ln() + 8.0) / count;
+    let in_step = by_chance(instances as f64).min(2.0 * interval);
+    let least = by_chance(places.len().max(1) as f64).max(in_step).max(0.02);
     let ends = || [0.0].into_iter().chain(places.iter().copied()).chain([1.0]);
-    for (start, end) in ends().zip(ends().skip(1)).filter(|(start, end)| end - start > least) {
+    ends()
+        .zip(ends().skip(1))
+        .filter(|(start, end)| end - start > least)
+        .map(|it| it.0..it.1)
+        .collect()
+}
+
+/// Makes each pause a phase of its own.
+pub(super) fn add_pauses(cuts: &mut Vec<f64>, pauses: &[Range<f64>]) {
+    for &Range { start, end } in pauses {
         cuts.retain(|cut| !(start - 0.005..end + 0.005).contains(cut));
         cuts.extend([start + 1e-6, end].into_iter().filter(|cut| (0.005..0.995).contains(cut)));
     }
-    cuts.sort_by(f64::total_cmp);
 }
 
 impl Labelled<'_> {

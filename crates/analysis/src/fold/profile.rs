@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankle_trace::{FrameId, SourceLines};
+use rankle_trace::{CONTEXT_LINES, FrameId, SourceLines};
 use rustc_hash::FxHashMap;
 
 use super::stacks::{Frames, RoutineId};
@@ -12,7 +12,6 @@ use crate::figures::{Fold, LineShare, NestedRoutine, RoutineShare};
 /// A narrower flame could not be seen.
 const NARROWEST_FLAME: f64 = 0.002;
 const MAX_FLAMES: usize = 3000;
-const CONTEXT_LINES: u32 = 5;
 
 pub(super) type Counted<'a> = (&'a [FrameId], u64);
 

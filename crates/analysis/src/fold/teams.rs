@@ -47,8 +47,12 @@ pub(super) fn explain(subject: Subject, figures: &mut Figures) -> Option<()> {
     );
     let of_others = counts.iter().map(|it| it.iter().sum::<u64>() - it[busiest]);
     let sides = [
-        Side { counts: counts.iter().map(|it| it[busiest]).collect(), sample_s },
-        Side { counts: of_others.collect(), sample_s: sample_s / f64::from(others.max(1)) },
+        Side { counts: counts.iter().map(|it| it[busiest]).collect(), sample_s, unsampled_s: 0.0 },
+        Side {
+            counts: of_others.collect(),
+            sample_s: sample_s / f64::from(others.max(1)),
+            unsampled_s: 0.0,
+        },
     ];
     compare::name_extra_time(finding, compare::routines(&frames, &stacks, &sides), "thread")
 }

@@ -23,12 +23,13 @@ struct Readings<'a> {
     cursor: ReadingCursor<'a>,
     next: Option<Reading>,
     number: u64,
+    last_sample_ns: u64,
 }
 
 impl<'a> Readings<'a> {
     fn new(subject: Subject<'a>, rank: Rank, thread: u32) -> Self {
         let mut cursor = subject.trace.readings(rank, thread);
-        Self { thread, next: cursor.advance().cloned(), cursor, number: 0 }
+        Self { thread, next: cursor.advance().cloned(), cursor, number: 0, last_sample_ns: 0 }
     }
 
     fn next_ns(&self) -> u64 {
@@ -51,6 +52,7 @@ impl<'a> Readings<'a> {
 /// A sample whose instances have not all ended.
 struct Waiting {
     time_ns: u64,
+    interval_ns: u64,
     lot: u64,
     stack: u32,
     is_helper: bool,
@@ -80,8 +82,10 @@ struct Walk<'a, 'b> {
     groups: &'a Groups,
     span: Range<u64>,
     sums: &'b mut Gathered,
-    /// The thread's own come first. A main thread also has those of the threads without calls.
+    /// The thread's own come first. A main thread also has those of the threads without MPI.
     readings: Vec<Readings<'a>>,
+    /// Whether it is such a thread, walked again for its own named regions.
+    is_for_regions: bool,
     next_ns: u64,
     gauges: Gauges,
     /// Instructions and cycles.
@@ -98,19 +102,25 @@ pub(super) fn gather_rank(subject: Subject, (rank, groups): (Rank, &Groups), sum
     let span = window.start.max(work.start)..window.end.min(work.end);
     let threads =
         (0..trace.threads(rank)).filter(|&it| trace.thread_kind(rank, it) != ThreadKind::Gpu);
-    let sampled = threads.map(|thread| Readings::new(subject, rank, thread));
-    let sampled = sampled.filter(|it| it.thread == 0 || it.next.is_some());
-    let has_calls = |it: &Readings| trace.calls_of_thread(rank, it.thread).advance().is_some();
-    let (with_main, others): (Vec<_>, Vec<_>) =
-        sampled.partition(|it| it.thread == 0 || !has_calls(it));
+    let sampled = threads.filter(|&it| it > 0 && trace.readings(rank, it).advance().is_some());
+    let has = |thread: u32, wanted: fn(&SiteKind) -> bool| {
+        let mut calls = trace.calls_of_thread(rank, thread).with_first_actions();
+        std::iter::from_fn(|| Some(trace.sites()[calls.advance()?.site.index()].kind))
+            .any(|it| wanted(&it))
+    };
+    let (callers, helpers): (Vec<_>, Vec<_>) = sampled.partition(|&it| has(it, SiteKind::is_mpi));
+    let with_regions = helpers.iter().filter(|&&it| has(it, |kind| *kind == SiteKind::RegionBegin));
+    let walks = [([&[0], &helpers[..]].concat(), false)].into_iter();
+    let walks = walks.chain(callers.iter().map(|&it| (vec![it], false)));
+    let walks = walks.chain(with_regions.map(|&it| (vec![it], true)));
     let find = |names: [&str; 2]| {
         let is_it = |name: String| name.contains(names[0]) || name == names[1];
         let at = trace.counters().iter().position(|it| is_it(it.name.to_lowercase()))?;
         Some(CounterId(at as u32))
     };
     let work_counters = find(["tot_ins", "instructions"]).zip(find(["tot_cyc", "cycles"]));
-    let all = [with_main].into_iter().chain(others.into_iter().map(|it| vec![it]));
-    for readings in all.filter(|it| !it.is_empty()) {
+    for (threads, is_for_regions) in walks {
+        let readings = threads.into_iter().map(|it| Readings::new(subject, rank, it)).collect();
         let (next_ns, gauges, samples, waiting, regions) = Default::default();
         let (span, work_counters) = (span.clone(), work_counters.map(Into::into));
         let walk = Walk {
@@ -120,6 +130,7 @@ pub(super) fn gather_rank(subject: Subject, (rank, groups): (Rank, &Groups), sum
             span,
             sums: &mut *sums,
             readings,
+            is_for_regions,
             next_ns,
             gauges,
             work_counters,
@@ -139,7 +150,8 @@ impl Walk<'_, '_> {
         // Other threads may do anything before their first call and after their last.
         let (mut burst, mut clock) =
             (self.start(None, work.start), BurstClock::starting_at(work.start));
-        let is_burst = |start: &Start| thread == 0 || start.code.is_some();
+        let has_bursts = !self.is_for_regions;
+        let is_burst = |start: &Start| has_bursts && (thread == 0 || start.code.is_some());
         while let Some(call) = calls.advance().filter(|call| call.start_ns <= work.end) {
             let meaning = self.subject.codes.of(call.site);
             self.read_until(call.start_ns, Doing::Computing);
@@ -223,13 +235,15 @@ impl Walk<'_, '_> {
             return;
         }
         let first = self.waiting.partition_point(|it| it.time_ns <= start.time_ns);
-        for &Waiting { time_ns: at_ns, lot, stack, is_helper, ref gauges } in &self.waiting[first..]
+        for &Waiting { time_ns: at_ns, interval_ns, lot, stack, is_helper, ref gauges } in
+            &self.waiting[first..]
         {
             let gains = ends.iter().zip(gauges);
             let gains = gains.flat_map(|((start, end), now)| Gauges::gains([start, now, end]));
             let place = ((at_ns - start.time_ns) as f64 / time_ns as f64).min(1.0) as f32;
             let (rank, duration_s, gains) = (self.rank, time_ns as f32 / 1e9, gains.collect());
             self.sums.samples.push(Sample {
+                interval: interval_ns as f32 / time_ns as f32,
                 cell,
                 rank,
                 lot,
@@ -280,11 +294,13 @@ impl Walk<'_, '_> {
     }
 
     fn add_sample(&mut self, reading: &Reading, at: usize, doing: Doing) {
-        let (Readings { thread, number, .. }, time_ns) = (&self.readings[at], reading.time_ns);
+        let (Readings { thread, number, last_sample_ns, .. }, time_ns) =
+            (&mut self.readings[at], reading.time_ns);
+        let interval_ns = time_ns - std::mem::replace(last_sample_ns, time_ns);
         let innermost = self.subject.trace.frames().get(reading.stack[0].0 as usize);
         let is_in_mpi = innermost.is_some_and(|it| it.function.as_deref() == Some(IN_MPI));
         let stack = self.sums.number_of(&reading.stack);
-        if !is_in_mpi && (at > 0 || doing != Doing::InCall) {
+        if !is_in_mpi && !self.is_for_regions && (at > 0 || doing != Doing::InCall) {
             let groups = self.groups.of(self.rank, time_ns);
             for group in groups.filter(|&group| *thread == 0 || group == Group::All) {
                 self.sums.counts[stack as usize][group as usize] += 1;
@@ -293,7 +309,14 @@ impl Walk<'_, '_> {
         self.samples += 1;
         let lot = mixed(FxBuildHasher.hash_one((self.rank, thread, number)));
         if self.sums.keeps(lot) {
-            self.waiting.push(Waiting { time_ns, lot, stack, is_helper: at > 0, gauges: None });
+            self.waiting.push(Waiting {
+                time_ns,
+                interval_ns,
+                lot,
+                stack,
+                is_helper: at > 0,
+                gauges: None,
+            });
         }
     }
 }

@@ -150,6 +150,9 @@ fn try_recording(agent: &Path, scratch: &Path) -> Result<Finding> {
     }
     let figures = reading::figures(&folder)?;
     let library = figures.run.mpi_library.unwrap_or("this MPI".into());
+    if let Some(refusal) = figures.notes.iter().find(|note| note.contains("no samples")) {
+        return Ok(Finding::Note(format!("a test program on {library} was recorded. {refusal}")));
+    }
     Ok(match figures.mpi.call_sites.iter().all(|site| site.place.source.is_some()) {
         true => Finding::Good(format!(
             "a test program on {library} was recorded, with its source lines"

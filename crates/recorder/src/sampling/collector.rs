@@ -29,6 +29,7 @@ const SAMPLES_PER_PERIOD: u32 = 8;
 /// What the kernel takes from a thread for each sample, as measured in a virtual machine.
 const SAMPLE_COST: Duration = Duration::from_micros(10);
 
+#[derive(Default)]
 struct Thread {
     tap: Arc<Tap>,
     written: Totals,
@@ -69,10 +70,7 @@ pub fn run(
     let store = &recording.store;
     let plan = match Plan::try_out(settings).map_err(|error| events::refusal(&error)) {
         Ok(plan) => plan,
-        Err(why) if settings.is_asked_for => {
-            return recording.warn(format!("there are no samples, because {why}"));
-        }
-        Err(why) => return store.define(&Definition::Unsampled { why }),
+        Err(why) => return super::refuse(recording, why, settings.is_asked_for),
     };
     store.define(&Definition::Sampling { rate_hz: settings.rate_hz });
     for (id, &(name, unit, ..)) in (0..).zip(&plan.kinds) {
@@ -106,9 +104,9 @@ pub fn run(
         }
     };
     collector.drain(end_ticks);
-    collector.threads.values_mut().flatten().for_each(|thread| {
-        thread.finish(&mut collector.streams, &collector.plan, end_ticks);
-    });
+    let (living, ended) = Tap::census();
+    let living = living.into_iter().filter_map(|id| Some((id, Tap::of(id)?)));
+    collector.finish(ended.into_iter().chain(living), end_ticks);
     drop(end);
 }
 
@@ -122,15 +120,12 @@ impl Collector {
     }
 
     fn find_threads(&mut self) {
-        let mut living = Tap::keep_living();
-        let has_ended = |id: &i32| living.binary_search(id).is_err();
-        let ended = Vec::from_iter(self.threads.keys().copied().filter(has_ended));
+        let (mut living, ended) = Tap::census();
         if !ended.is_empty() {
             self.drain(u64::MAX);
+            self.finish(ended.into_iter(), self.recording.clock.ticks());
         }
-        for mut thread in ended.iter().filter_map(|id| self.threads.remove(id)?) {
-            thread.finish(&mut self.streams, &self.plan, self.recording.clock.ticks());
-        }
+        self.threads.retain(|id, _| living.binary_search(id).is_ok());
         living.retain(|id| !self.threads.contains_key(id));
         // The main thread comes first, in case there is not room for all.
         living.sort_by_key(|&id| !Tap::of(id).is_some_and(|tap| is_main(&tap)));
@@ -157,8 +152,28 @@ impl Collector {
                 return None;
             }
         }
-        let (written, writer, has_samples, samples_of_period) = Default::default();
-        Some(Thread { tap, written, writer, has_samples, samples_of_period })
+        Some(Thread { tap, ..Thread::default() })
+    }
+
+    /// Completes the totals of these threads. One that was never sampled may have published some.
+    fn finish(&mut self, taps: impl Iterator<Item = (i32, Arc<Tap>)>, ticks: u64) {
+        for (id, tap) in taps {
+            let known = self.threads.remove(&id).flatten();
+            let mut thread = known.unwrap_or_else(|| Thread { tap, ..Thread::default() });
+            let stopped = thread.tap.events.get().map(Events::stop);
+            if stopped == Some(None) && !std::mem::replace(&mut self.has_warned, true) {
+                let text =
+                    "the program closed the descriptors of sampling, which then had no counters";
+                self.recording.warn(text.into());
+            }
+            let (counts, unsampled_ns) = stopped.flatten().unwrap_or((thread.written.counts, 0));
+            self.streams.note_lost(unsampled_ns / self.plan.period_ns());
+            let published = thread.tap.published();
+            if thread.has_samples || published.iter().any(|&total| total > 0.0) {
+                thread.write(&mut self.streams, Totals { ticks, counts, published }, &[]);
+            }
+            self.streams.spare.extend(thread.writer);
+        }
     }
 
     /// Samples from after `end_ticks` are left out.
@@ -212,17 +227,6 @@ impl Thread {
             }
         }
         streams.write(self, totals, stack);
-    }
-
-    /// Completes its counters' totals.
-    fn finish(&mut self, streams: &mut Streams, plan: &Plan, ticks: u64) {
-        if let Some((counts, unsampled_ns)) = self.tap.events.get().and_then(Events::stop) {
-            streams.note_lost(unsampled_ns / plan.period_ns());
-            if self.has_samples {
-                self.write(streams, Totals { ticks, counts, published: self.tap.published() }, &[]);
-            }
-        }
-        streams.spare.extend(self.writer.take());
     }
 }
 

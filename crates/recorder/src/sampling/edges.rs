@@ -17,7 +17,7 @@ use crate::recording::{self, Recording};
 use crate::threads::with_recorder;
 use crate::trouble::lock;
 
-/// So much time earns one reading, which keeps them to about a quarter of a percent.
+/// So much time earns one reading, which keeps them to about a third of a percent.
 const EARNING_TIME: Duration = Duration::from_micros(200);
 const MAX_EARNED: u64 = 64;
 const MAX_DEPTH: usize = 32;
@@ -113,7 +113,6 @@ impl Edges {
     #[cold]
     fn read_at_start(&mut self, account: u8, ticks: u64) -> Option<u64> {
         self.earned[usize::from(account)] -= 1;
-        // A child that was forked within the call has no ring.
         let tap = recording::active().and(self.tap.as_ref())?;
         let events = tap.events.get()?;
         let head = events.ring.head();

@@ -2,12 +2,14 @@
 
 use std::ffi::c_int;
 use std::io;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use perf_event_open_sys::{bindings as perf, ioctls, perf_event_open};
 use rankle_mpi::settings;
 
 use super::Settings;
+use super::descriptor::{Descriptor, checked};
 use super::ring::Ring;
 use crate::{arch, host};
 
@@ -27,6 +29,9 @@ const SOFTWARE_KINDS: usize = 2;
 pub const MAX_COUNTERS: usize = KINDS.len();
 /// Programs that use these need the hardware's counters themselves.
 const COUNTING_LIBRARIES: [&str; 3] = ["libpapi.", "liblikwid.", "libscorep"];
+
+/// On a processor with two kinds of core, a group runs on only one, and its clock with it.
+const SECOND_KIND_OF_CORE: &str = "/sys/bus/event_source/devices/cpu_atom";
 
 /// What the kernel lets a user lock for each core, whatever `ulimit -l` says.
 const USUAL_RING_BYTES: usize = 512 << 10;
@@ -51,8 +56,7 @@ impl Plan {
     pub fn try_out(settings: Settings) -> io::Result<Self> {
         let stack_bytes = match settings.stack_depth {
             _ if arch::SAMPLED_REGISTERS == 0 => 0,
-            1 => 0,
-            2..=4 => 16 << 10,
+            ..=4 => 16 << 10,
             _ => 31 << 10,
         };
         let kinds = KINDS[..SOFTWARE_KINDS].to_vec();
@@ -60,6 +64,7 @@ impl Plan {
         plan.runs_whole()?;
         if !settings::is_turned_off("RANKLE_HARDWARE_COUNTERS")
             && !host::has_loaded(&COUNTING_LIBRARIES)
+            && !Path::new(SECOND_KIND_OF_CORE).exists()
         {
             for kind in &KINDS[SOFTWARE_KINDS..] {
                 plan.kinds.push(*kind);
@@ -126,34 +131,6 @@ pub fn refusal(error: &io::Error) -> String {
     }
 }
 
-fn checked(result: c_int) -> io::Result<c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
-/// It is used past the C library, whose functions are recorded and can cancel a thread.
-struct Descriptor(c_int);
-
-impl Descriptor {
-    /// Moves it out of the program's way. That leaves the program three quarters of its limit.
-    fn set_aside(self) -> io::Result<Self> {
-        const AMPLE: libc::rlim_t = 32_768;
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: The first only fills `limit`, and the second copies a descriptor of ours.
-        unsafe {
-            libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-            let first = if limit.rlim_cur < AMPLE { limit.rlim_cur / 4 * 3 } else { 1024 };
-            checked(libc::fcntl(self.0, libc::F_DUPFD_CLOEXEC, first as c_int)).map(Self)
-        }
-    }
-}
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        // SAFETY: It is ours.
-        unsafe { libc::syscall(libc::SYS_close, self.0) };
-    }
-}
-
 /// The clock comes first.
 struct Group(Vec<Descriptor>);
 
@@ -163,29 +140,30 @@ impl Group {
         for &kind in &plan.kinds {
             let (mut attributes, flags) =
                 (plan.attributes(kind, stack_bytes), perf::PERF_FLAG_FD_CLOEXEC.into());
-            let leader = members.first().map_or(-1, |it| it.0);
+            let leader = members.first().map_or(Ok(-1), Descriptor::number)?;
             // SAFETY: The attributes have the size that they state.
             let opened = unsafe { perf_event_open(&mut attributes, thread_id, -1, leader, flags) };
-            members.push(Descriptor(checked(opened)?).set_aside()?);
+            members.push(Descriptor::set_aside(checked(opened)?)?);
         }
         Ok(Self(members))
     }
 
-    fn clock(&self) -> c_int {
-        self.0[0].0
+    fn clock(&self) -> io::Result<c_int> {
+        self.0[0].number()
     }
 
     fn enable(&self) -> io::Result<()> {
         // SAFETY: It takes no pointer.
-        checked(unsafe { ioctls::ENABLE(self.clock(), 0) }).map(drop)
+        checked(unsafe { ioctls::ENABLE(self.clock()?, 0) }).map(drop)
     }
 
     /// Also gives the time in which the thread ran while the group had no room on the processor.
     fn read(&self) -> Option<(Counts, u64)> {
         let (mut words, size_bytes) = ([0_u64; 3 + MAX_COUNTERS], 8 * (3 + self.0.len()));
         // SAFETY: It fills at most the size given.
-        let read =
-            unsafe { libc::syscall(libc::SYS_read, self.clock(), words.as_mut_ptr(), size_bytes) };
+        let read = unsafe {
+            libc::syscall(libc::SYS_read, self.clock().ok()?, words.as_mut_ptr(), size_bytes)
+        };
         let [_, enabled_ns, running_ns, counts @ ..] = words;
         (read as usize == size_bytes).then_some((counts, enabled_ns.saturating_sub(running_ns)))
     }
@@ -209,7 +187,7 @@ impl Events {
         let mut ring_bytes = (samples * sample_bytes).next_power_of_two().min(most_bytes);
         let group = Group::open(plan, thread_id, stack_bytes)?;
         let ring = loop {
-            match Ring::map(group.clock(), ring_bytes, stack_bytes > 0) {
+            match Ring::map(group.clock()?, ring_bytes, stack_bytes > 0) {
                 Err(_) if ring_bytes / 2 >= MIN_SAMPLES_IN_RING * sample_bytes => ring_bytes /= 2,
                 ring => break ring?,
             }
@@ -225,14 +203,16 @@ impl Events {
     /// The clock starts again, and forgets how far it had come towards the next sample.
     pub fn set_period(&self, period_ns: u64) {
         const REQUEST: libc::c_ulong = perf::PERIOD as _;
-        // SAFETY: It reads one integer.
-        unsafe { libc::ioctl(self.group.clock(), REQUEST, &raw const period_ns) };
+        if let Ok(clock) = self.group.clock() {
+            // SAFETY: It reads one integer.
+            unsafe { libc::ioctl(clock, REQUEST, &raw const period_ns) };
+        }
     }
 
     /// Gives the last counts, and the time in which the thread ran without being sampled.
     pub fn stop(&self) -> Option<(Counts, u64)> {
         // SAFETY: It takes no pointer.
-        unsafe { ioctls::DISABLE(self.group.clock(), 0) };
+        unsafe { ioctls::DISABLE(self.group.clock().ok()?, 0) };
         self.group.read()
     }
 }

@@ -6,6 +6,7 @@
 //! and regions, and hands those readings over through its `tap`.
 
 mod collector;
+mod descriptor;
 mod edges;
 mod events;
 mod modules;
@@ -14,11 +15,14 @@ mod stacks;
 mod tap;
 mod writer;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use rankle_mpi::settings;
+use rankle_trace::format::definitions::Definition;
 
 use crate::recording::Recording;
 use crate::ticker;
@@ -66,8 +70,10 @@ static SETTINGS: LazyLock<Result<Option<Settings>, String>> = LazyLock::new(|| {
 /// Tells the collector when `MPI_Finalize` began, and hears that it is done.
 static COLLECTOR: Mutex<Option<(Sender<u64>, Receiver<()>)>> = Mutex::new(None);
 
+static IS_REFUSED: AtomicBool = AtomicBool::new(false);
+
 fn is_on() -> bool {
-    matches!(*SETTINGS, Ok(Some(_)))
+    matches!(*SETTINGS, Ok(Some(_))) && !IS_REFUSED.load(Relaxed)
 }
 
 /// The first event of a system can take tens of milliseconds to open, so the collector does that too.
@@ -80,7 +86,16 @@ pub fn start(recording: &'static Recording) {
         spawned.map_err(|error| format!("no thread could be started ({error})"))
     });
     if let Err(why) = started {
-        recording.warn(format!("there are no samples, because {why}"));
+        refuse(recording, why, true);
+    }
+}
+
+/// It is a warning only where the user expects samples.
+fn refuse(recording: &Recording, why: String, is_asked_for: bool) {
+    IS_REFUSED.store(true, Relaxed);
+    match is_asked_for {
+        true => recording.warn(format!("there are no samples, because {why}")),
+        false => recording.store.define(&Definition::Unsampled { why }),
     }
 }
 

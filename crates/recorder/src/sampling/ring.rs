@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use perf_event_open_sys::bindings as perf;
 
 use super::events::Counts;
@@ -15,9 +15,10 @@ use crate::arch;
 const HEAD: usize = offset_of!(perf::perf_event_mmap_page, data_head) / 8;
 const TAIL: usize = offset_of!(perf::perf_event_mmap_page, data_tail) / 8;
 
-/// A forked child does not have its memory.
 pub struct Ring {
     mapping: MmapRaw,
+    /// 1, but 0 in a forked child, which does not have the mapping.
+    is_mapped: MmapMut,
     /// The words of the page that comes before the records.
     header_words: usize,
     has_stacks: bool,
@@ -77,7 +78,11 @@ impl Ring {
         let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let mapping =
             MmapOptions::new().len(page_bytes + size_bytes.max(page_bytes)).map_raw(event)?;
-        Ok(Self { mapping, header_words: page_bytes / 8, has_stacks })
+        let mut is_mapped = MmapMut::map_anon(1)?;
+        is_mapped[0] = 1;
+        // SAFETY: The page is this ring's own. A kernel before 4.14 refuses, and nothing changes.
+        unsafe { libc::madvise(is_mapped.as_mut_ptr().cast(), page_bytes, libc::MADV_WIPEONFORK) };
+        Ok(Self { mapping, is_mapped, header_words: page_bytes / 8, has_stacks })
     }
 
     #[inline]
@@ -89,7 +94,7 @@ impl Ring {
     /// It grows with each sample.
     #[inline]
     pub fn head(&self) -> u64 {
-        self.words()[HEAD].load(Acquire)
+        if self.is_mapped[0] == 0 { 0 } else { self.words()[HEAD].load(Acquire) }
     }
 
     /// Hands over the new samples, and gives the number that the kernel had no room or time for.

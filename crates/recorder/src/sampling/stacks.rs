@@ -89,7 +89,7 @@ impl Stacks {
         self.unwind(sample, &mut walk);
         walk.extend(walk.is_empty().then_some((Owner::Other, UNKNOWN)));
         hide_the_agent(&mut walk);
-        self.numbers_of(walk.iter().map(|frame| frame.1), frames);
+        self.numbers_of(walk.iter().take(self.depth).map(|frame| frame.1), frames);
         self.walk = walk;
     }
 
@@ -97,13 +97,13 @@ impl Stacks {
         let mut state = sample.stack.and_then(|copy| {
             Some((copy, arch::sampled_registers(sample.instruction, |at| copy.register(at))?))
         });
-        let (mut frame, mut kept) = (FrameAddress::InstructionPointer(sample.instruction), 0);
-        while kept < self.depth && walk.len() < 2 * super::MAX_STACK_DEPTH as usize {
+        let mut frame = FrameAddress::InstructionPointer(sample.instruction);
+        // Beyond the depth that is kept, since only the agent's frames tell that it is in MPI.
+        while walk.len() < 2 * super::MAX_STACK_DEPTH as usize {
             let address = frame.address_for_lookup();
             let code = self.code_at(address, walk.is_empty())?;
             let offset = code.bias.map_or(0, |bias| address.wrapping_sub(bias));
             walk.push((code.owner, (code.module, offset)));
-            kept += usize::from(code.owner != Owner::Agent);
             let (copy, (registers, stack_pointer)) = state.as_mut().filter(|_| code.has_tables)?;
             let mut read = |at: u64| copy.word(at.wrapping_sub(*stack_pointer)).ok_or(());
             let caller = self.unwinder.unwind_frame(frame, registers, &mut self.cache, &mut read);

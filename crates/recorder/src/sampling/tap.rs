@@ -52,16 +52,20 @@ impl Tap {
         lock(&TAPS).entry(thread_id).or_insert_with(|| Some(Arc::default())).clone()
     }
 
-    /// Forgets the threads that have ended. Gives the others' ids.
-    pub fn keep_living() -> Vec<i32> {
-        let mut living = host::thread_ids();
+    /// The ids of the threads that are there, in order, and the taps of those that have ended.
+    pub fn census() -> (Vec<i32>, Vec<(i32, Arc<Self>)>) {
+        let (mut living, mut ended) = (host::thread_ids(), Vec::new());
         let mut taps = lock(&TAPS);
-        // One that has started since is not listed.
-        taps.retain(|id, _| living.contains(id) || host::is_own_thread(*id));
+        taps.retain(|&id, tap| {
+            // One that has started since is not listed.
+            let lives = living.contains(&id) || host::is_own_thread(id);
+            ended.extend(tap.take_if(|_| !lives).map(|tap| (id, tap)));
+            lives
+        });
         living.extend(taps.keys());
         living.sort_unstable();
         living.dedup();
-        living
+        (living, ended)
     }
 
     pub fn published(&self) -> Published {

@@ -6,7 +6,8 @@ import { baseName, percent } from "../units.js";
 /** @typedef {{source: string, share: number}} LineShare */
 /** @typedef {Record<string, Record<string, string>>} SourceLines */
 
-const CONTEXT_LINES = 4;
+/** As many as the run has kept. */
+const CONTEXT_LINES = 5;
 
 /** @param {string} source */
 function split(source) {
