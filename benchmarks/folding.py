@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from benchmarks.applications import MELT
@@ -62,6 +62,10 @@ def measure_cost(bench: Bench) -> list[Row]:
     return rows
 
 
+def cells_per_s(phase: Any) -> float:
+    return float(next(it["per_s"] for it in phase["rates"] if it["counter"] == "cells") or 0)
+
+
 def planted(bench: Bench) -> list[Row]:
     flags = bench.run(
         "env", f"RANKLE_PREFIX={bench.folder / 'prefix'}", bench.rankle, "flags", "--c"
@@ -76,9 +80,7 @@ def planted(bench: Bench) -> list[Row]:
         pairs = list(zip(phases, PLANTED, strict=False))
         is_whole = len(phases) == len(PLANTED)
         ends.append(max(abs(it["end"] - end) for it, (end, _) in pairs) if is_whole else 1)
-        rates.append(
-            100 * max(abs(it["rates"][-1]["per_s"] / per_s - 1) for it, (_, per_s) in pairs)
-        )
+        rates.append(100 * max(abs(cells_per_s(it) / per_s - 1) for it, (_, per_s) in pairs))
         record(bench, 1, ["./phases", "stacks", "1000"])
         rebuilt = fold(bench, "--stack-depth=3")["rebuilt"]
         exact.append(100 * rebuilt["exact"] / rebuilt["samples"])
@@ -110,12 +112,16 @@ def perf_shares(bench: Bench) -> dict[str, float]:
     return {symbol: count / counts.total() for symbol, count in counts.items()}
 
 
-def folded_shares(folded: Any) -> dict[str, float]:
+def folded_shares(routines: Iterable[Any]) -> dict[str, float]:
     counts = Counter[str]()
-    for routine in (it for region in folded["regions"] for it in region["routines"]):
+    for routine in routines:
         if routine["function"].startswith("LAMMPS_NS::"):
             counts[routine["function"]] += routine["samples"]
     return {function: count / counts.total() for function, count in counts.items()}
+
+
+def worst_points(ours: dict[str, float], theirs: dict[str, float]) -> float:
+    return 100 * max(abs(theirs.get(it, 0) - ours.get(it, 0)) for it in theirs | ours)
 
 
 def unwound_share(bench: Bench) -> float:
@@ -146,23 +152,26 @@ def real_program(bench: Bench) -> list[Row]:
         "--",
     ]
     job = ["mpirun.openmpi", "-n", str(RANKS), *lammps(bench, 20_000)]
-    differences, unwound, exact = [], [], []
+    whole, in_regions, unwound, exact, partly = [], [], [], [], []
     for _ in range(bench.repeats):
         # Both watch the same run.
         bench.run(
             bench.rankle, "record", "--force", "-o", bench.trace(Tool.RANKLE), "--", *perf, *job
         )
-        theirs, ours = perf_shares(bench), folded_shares(fold(bench))
-        differences.append(
-            100 * max(abs(theirs.get(it, 0) - ours.get(it, 0)) for it in theirs | ours)
-        )
+        theirs, folded = perf_shares(bench), fold(bench)
+        whole.append(worst_points(folded_shares(folded["routines"]), theirs))
+        of_regions = (it for region in folded["regions"] for it in region["routines"])
+        in_regions.append(worst_points(folded_shares(of_regions), theirs))
         unwound.append(100 * unwound_share(bench))
         rebuilt = fold(bench, "--stack-depth=3")["rebuilt"]
         exact.append(100 * rebuilt["exact"] / rebuilt["samples"])
+        partly.append(100 * rebuilt["but_for_outer_frames"] / rebuilt["samples"])
     return [
-        Row("LAMMPS folded, worst routine beside perf", "points off", differences, [], at_most=2),
+        Row("LAMMPS' profile, worst routine beside perf", "points off", whole, [], at_most=2),
+        Row("the same, of the folded regions alone", "points off", in_regions, [], at_most=2),
         Row("LAMMPS samples unwound to main", "%", unwound, [], at_least=99),
         Row("LAMMPS stacks from 3 frames", "% exact", exact, []),
+        Row("the same, but for outer frames", "%", partly, []),
     ]
 
 

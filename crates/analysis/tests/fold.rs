@@ -235,6 +235,16 @@ fn a_recursion_is_rebuilt_as_deep_as_a_fragment_shows() {
 }
 
 #[test]
+fn stacks_start_below_callers_that_no_fragment_shows() {
+    let parts = ["main:1 input:1 run:1 step:1 force:1", "main:1 input:1 run:1 step:2 list:1 bin:1"];
+    let found =
+        from_three_frames(steps(500, 500, (0.0, 1), &parts.map(|it| (Routine::at(it), 5000))));
+    assert_eq!(stacks(&found.regions[0]), ["run step force", "run step list bin"]);
+    let rebuilt = found.rebuilt.unwrap();
+    assert_eq!((rebuilt.exact, rebuilt.but_for_outer_frames), (0, rebuilt.samples));
+}
+
+#[test]
 fn flames_have_the_widths_of_their_samples() {
     let parts = [("main:1 f:10", 2000), ("main:1 f:11 g:20", 5000), ("main:2 g:20", 3000)];
     let found = folded(steps(

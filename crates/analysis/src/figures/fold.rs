@@ -221,6 +221,8 @@ pub struct Rebuilt {
     pub exact: u64,
     /// Those that did if a routine that calls itself counts once.
     pub but_for_recursion: u64,
+    /// Those that are right in that sense as far as they go, but may lack outer routines.
+    pub but_for_outer_frames: u64,
 }
 
 /// The page's pictures.

@@ -121,6 +121,7 @@ impl Stacks<'_> {
             found.dedup();
             expected.dedup();
             sums.but_for_recursion += u64::from(found == expected);
+            sums.but_for_outer_frames += u64::from(expected.ends_with(&found));
         }
     }
 }

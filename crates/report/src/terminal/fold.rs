@@ -59,12 +59,14 @@ pub fn fold_terminal(fold: &Fold, width: usize) -> String {
         screen.field("Heavy rank", &[lead, rest], " ");
     }
     if let Some(it) = fold.rebuilt.filter(|it| it.samples > 0) {
-        let [cut, exact, nearly] = [it.cut, it.exact, it.but_for_recursion]
-            .map(|part| percent(part as f64 / it.samples as f64));
+        let [cut, exact, nearly, partly] =
+            [it.cut, it.exact, it.but_for_recursion, it.but_for_outer_frames]
+                .map(|part| percent(part as f64 / it.samples as f64));
         let phrases = [
             format!("{cut} were cut"),
             format!("{exact} came out as recorded"),
             format!("{nearly} but for the depth of recursion"),
+            format!("{partly} but for outer frames too"),
         ];
         screen.field("Stacks", &phrases, ", ");
     }
@@ -90,7 +92,7 @@ fn region(screen: &mut Screen, number: usize, it: &FoldedRegion) {
     screen.hanging(BOLD, &format!("{number}. "), &name, 3);
     let dropped = match it.outliers {
         0 => String::new(),
-        many => format!("; {} of {} dropped", counted(many, "outlier"), seconds(it.outliers_s)),
+        many => format!("; {} dropped ({})", counted(many, "outlier"), seconds(it.outliers_s)),
     };
     let facts = format!(
         "{} of the run: {} of {} on {}, with {}{dropped}",
