@@ -12,6 +12,7 @@ from benchmarks.bench import RANKS, SOURCES, Bench, Tool
 from benchmarks.rows import Row
 
 TARGET_PERCENT = 1
+SAMPLED = "--sample=100"
 # The ends of the phases of examples/phases.c, and their cells a second.
 PLANTED = [(0.3, 2e6), (0.55, 5e6), (0.8, 3e6), (1.0, 1e6)]
 
@@ -74,14 +75,14 @@ def planted(bench: Bench) -> list[Row]:
     bench.run("mpicc.openmpi", "-O2", "-g", source, *flags.split(), "-o", "phases")
     ends, rates, exact, nearly = [], [], [], []
     for _ in range(bench.repeats):
-        record(bench, 1, ["./phases", "rates", "1000"])
+        record(bench, 1, ["./phases", "rates", "1000"], SAMPLED)
         phases = fold(bench)["regions"][0]["phases"]
         # A phase too many or too few counts as a miss by the whole region.
         pairs = list(zip(phases, PLANTED, strict=False))
         is_whole = len(phases) == len(PLANTED)
         ends.append(max(abs(it["end"] - end) for it, (end, _) in pairs) if is_whole else 1)
         rates.append(100 * max(abs(cells_per_s(it) / per_s - 1) for it, (_, per_s) in pairs))
-        record(bench, 1, ["./phases", "stacks", "1000"])
+        record(bench, 1, ["./phases", "stacks", "1000"], SAMPLED)
         rebuilt = fold(bench, "--stack-depth=3")["rebuilt"]
         exact.append(100 * rebuilt["exact"] / rebuilt["samples"])
         nearly.append(100 * rebuilt["but_for_recursion"] / rebuilt["samples"])
@@ -156,7 +157,15 @@ def real_program(bench: Bench) -> list[Row]:
     for _ in range(bench.repeats):
         # Both watch the same run.
         bench.run(
-            bench.rankle, "record", "--force", "-o", bench.trace(Tool.RANKLE), "--", *perf, *job
+            bench.rankle,
+            "record",
+            SAMPLED,
+            "--force",
+            "-o",
+            bench.trace(Tool.RANKLE),
+            "--",
+            *perf,
+            *job,
         )
         theirs, folded = perf_shares(bench), fold(bench)
         whole.append(worst_points(folded_shares(folded["routines"]), theirs))

@@ -1,7 +1,7 @@
 /* phases MODE [STEPS]: steps of 10 ms whose insides are known, to try `rankle fold` on.
  *
  *     mpicc -O2 -g phases.c $(rankle flags --c) -o phases
- *     rankle record -o run -- mpirun -n 1 ./phases rates && rankle fold run
+ *     rankle record --sample 100 -o run -- mpirun -n 1 ./phases rates && rankle fold run
  *
  * rates      stress until 0.3, flux until 0.8, then update. They count 2, 5 and 1 million cells a
  *            second, but flux only 3 million from 0.55 on.

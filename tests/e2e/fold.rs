@@ -9,6 +9,8 @@ use crate::languages::python;
 use crate::support::linking::lab;
 use crate::support::*;
 
+const USUAL_RATE: &[&str] = &["--sample", "100"];
+
 fn mpi() -> &'static Mpi {
     mpis().next().unwrap()
 }
@@ -100,11 +102,11 @@ fn planted_phases_are_found_with_their_rates_routines_and_lines() {
 }
 
 #[test]
-fn the_default_rate_does_not_lock_onto_a_loop_of_its_own_period() {
+fn sampling_does_not_lock_onto_a_loop_of_its_own_period() {
     let lab = lab();
     let job = mpi().launch(1, argv![phases_program(&lab, mpi()), "rates", 300]);
     retry(|| {
-        record(&lab, &[], &job);
+        record(&lab, USUAL_RATE, &job);
         let folded = fold(&lab, "run", &[]);
         folded.assert("rate_hz", json!(100));
         folded.assert_near("samples", 300.0, 60.0);
@@ -157,7 +159,7 @@ fn an_imbalance_names_the_routine_and_the_line() {
     let line = json!(place_of("examples/phases.c", "WORK(5, 1)"));
     retry(|| {
         assert_contains(
-            &record(&lab, &[], &job).stderr,
+            &record(&lab, USUAL_RATE, &job).stderr,
             "The most extra time is in refine (phases.c:",
         );
         lab.report("run").assert("findings.0.extra_time.source", line.clone());
@@ -267,14 +269,16 @@ fn no_system_call_is_cut_short_and_no_root_is_needed() {
 fn descriptors_that_the_program_has_taken_over_are_left_alone() {
     let lab = Lab::new();
     let job = mpi().launch(1, argv![lab.build_with(mpi(), "sampled.c", &["-O2"]), "closes"]);
-    assert_eq!(record(&lab, &[], job).stdout, "its own\n");
+    assert_eq!(record(&lab, USUAL_RATE, job).stdout, "its own\n");
     assert_contains(&lab.report("run").get("warnings").to_string(), "closed the descriptors");
 }
 
 #[test]
 fn short_threads_of_python_count_too() {
     let lab = Lab::new();
-    let report = lab.record_whole(mpi().launch(1, python(&lab, mpi(), "counts.py")));
+    record(&lab, USUAL_RATE, mpi().launch(1, python(&lab, mpi(), "counts.py")));
+    let report = lab.report("run");
+    report.assert_whole();
     let cells = report.list("counters").iter().find(|it| it["name"] == "cells").unwrap();
     assert_eq!(cells["total"], 4000.0);
 }
@@ -314,7 +318,7 @@ fn lost_samples_are_counted() {
 fn a_killed_job_keeps_its_samples() {
     let lab = Lab::new();
     let job = mpi().launch(1, argv![lab.build_with(mpi(), "sampled.c", &["-O2"]), "hang"]);
-    let running = lab.start(lab.recording(job));
+    let running = lab.start(argv![RANKLE, "record", "-o", "run", USUAL_RATE, "--", job]);
     wait_until("the work", || running.stdout().contains("worked"));
     wait_until("the samples", || lab.report("run").number("samples.count") >= 10.0);
     running.kill_all();
@@ -331,19 +335,17 @@ fn where_sampling_is_forbidden_or_off_the_rest_is_recorded() {
     let (forbidding, program) = (lab.build(mpi(), "without_perf.c"), lab.planted(mpi()));
     let job = |prefix: &[String]| mpi().launch(2, argv![prefix, program, "balanced", 5]);
     let remedy = "because perf_event_open is forbidden; allow it";
-    for (options, list) in [(&[][..], "notes"), (&["--sample", "100"], "warnings")] {
-        record(&lab, options, job(&argv![forbidding]));
-        let report = lab.report("run");
-        report.assert_whole();
-        assert_contains(&report.get(list).to_string(), remedy);
-        assert_contains(&lab.run([RANKLE, "fold", "run"]).exits(2).stderr, remedy);
-    }
+    record(&lab, USUAL_RATE, job(&argv![forbidding]));
+    let report = lab.report("run");
+    report.assert_whole();
+    assert_contains(&report.get("warnings").to_string(), remedy);
+    assert_contains(&lab.run([RANKLE, "fold", "run"]).exits(2).stderr, remedy);
     record(&lab, &[], job(&argv!["env", "RANKLE_SAMPLE=fast"]));
     assert_contains(
         &lab.report("run").get("warnings").to_string(),
         "RANKLE_SAMPLE is fast; give a number",
     );
-    record(&lab, &["--sample", "0"], job(&[]));
+    record(&lab, &[], job(&[]));
     lab.report("run").assert("samples.rate_hz", Value::Null);
     assert_contains(
         &lab.run([RANKLE, "fold", "run"]).exits(2).stderr,

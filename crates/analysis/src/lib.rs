@@ -146,7 +146,6 @@ fn basic_figures(
     };
     unknowns::clear_totals(trace, &mut figures);
     regions::shorten(&mut figures);
-    figures.notes.extend(trace.sampling().refusals.iter().cloned());
     figures.warnings = trust::warnings(trace, tally, &figures);
     figures.warnings.extend(fold::loss(trace, figures.samples.count));
     figures.warnings.extend(figures.samples.is_damaged.then(|| fold::DAMAGE.into()));

@@ -24,8 +24,6 @@ pub struct Sampling {
     pub rate_hz: Option<u32>,
     /// The samples that were due, but are not in the trace.
     pub lost: u64,
-    /// Why ranks were not sampled, and how to allow it, as sentences.
-    pub refusals: Vec<String>,
     /// The source text around the sampled lines, as far as it was found.
     pub source_lines: SourceLines,
 }

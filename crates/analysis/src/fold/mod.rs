@@ -81,7 +81,6 @@ pub fn fold(
     let mut fold = assemble(subject, (&gathered, &stacks), &groups, &options.regions);
     fold.warnings.splice(0..0, trace.warnings().iter().cloned().chain(loss(trace, fold.samples)));
     fold.warnings.extend(gathered.has_met_damage.then(|| DAMAGE.into()));
-    fold.notes.extend(trace.sampling().refusals.iter().cloned());
     Ok(fold)
 }
 

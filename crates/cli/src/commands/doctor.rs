@@ -129,6 +129,7 @@ fn try_recording(agent: &Path, scratch: &Path) -> Result<Finding> {
     let (folder, log) =
         (RunFolder::new(std::path::absolute(scratch.join("run"))?), scratch.join("log"));
     fs::create_dir(folder.path())?;
+    job.sample_rate_hz = Some(100);
     job.record_into(agent.into(), folder.clone());
     let mut command = job.to_command();
     let mut child =
@@ -150,7 +151,7 @@ fn try_recording(agent: &Path, scratch: &Path) -> Result<Finding> {
     }
     let figures = reading::figures(&folder)?;
     let library = figures.run.mpi_library.unwrap_or("this MPI".into());
-    if let Some(refusal) = figures.notes.iter().find(|note| note.contains("no samples")) {
+    if let Some(refusal) = figures.warnings.iter().find(|text| text.contains("no samples")) {
         return Ok(Finding::Note(format!("a test program on {library} was recorded. {refusal}")));
     }
     Ok(match figures.mpi.call_sites.iter().all(|site| site.place.source.is_some()) {

@@ -71,14 +71,13 @@ fn with_remedy(error: NoFold, trace: &Trace) -> anyhow::Error {
             return problem(error, format!("it has these: {names}"));
         }
         NoFold::NoSamples if trace.origin().is_some() || trace.is_predicted() => {
-            "turn sampling on in the tool that made it, or record the program with `rankle record`"
+            "turn sampling on in the tool that made it, or record the program with `rankle record --sample 100`"
         }
         NoFold::NoSamples if trace.sampling().rate_hz.is_some() => {
             "the run or the window is too short: run for longer, or record with a higher --sample"
         }
         NoFold::NoSamples => "record it again with --sample 100, where perf_event is allowed",
     };
-    let mut said = trace.sampling().refusals.iter().chain(trace.warnings());
-    let cause = said.find(|text| text.contains("no samples")).cloned();
+    let cause = trace.warnings().iter().find(|text| text.contains("no samples")).cloned();
     Problem { what: error.to_string(), cause, help: help.into() }.into()
 }

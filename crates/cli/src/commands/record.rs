@@ -26,11 +26,11 @@ pub struct Record {
     /// Replace a run that is already there
     #[arg(long)]
     force: bool,
-    /// Sample each running thread so often a second, for `rankle fold`. 0 turns it off [default: 100]
+    /// Sample each running thread so often a second, for `rankle fold`. 100 is enough, and costs about 2%
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(0..=10_000))]
     sample: Option<u32>,
     /// Keep only so many innermost frames of each sample [default: 128]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
+    #[arg(long, requires = "sample", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
     stack_depth: Option<u32>,
     /// Also measure when message buffers are written and read, for `predict --overlap measured`.
     /// It protects their pages now and then, so use it for a short run

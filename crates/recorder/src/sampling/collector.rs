@@ -70,7 +70,7 @@ pub fn run(
     let store = &recording.store;
     let plan = match Plan::try_out(settings).map_err(|error| events::refusal(&error)) {
         Ok(plan) => plan,
-        Err(why) => return super::refuse(recording, why, settings.is_asked_for),
+        Err(why) => return super::refuse(recording, &why),
     };
     store.define(&Definition::Sampling { rate_hz: settings.rate_hz });
     for (id, &(name, unit, ..)) in (0..).zip(&plan.kinds) {

@@ -22,7 +22,6 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use rankle_mpi::settings;
-use rankle_trace::format::definitions::Definition;
 
 use crate::recording::Recording;
 use crate::ticker;
@@ -32,7 +31,6 @@ pub use tap::spare_this_thread;
 
 const RATE_SETTING: &str = "RANKLE_SAMPLE";
 const DEPTH_SETTING: &str = "RANKLE_STACK_DEPTH";
-const DEFAULT_RATE_HZ: u32 = 100;
 const MAX_RATE_HZ: u32 = 10_000;
 const MAX_STACK_DEPTH: u32 = 128;
 /// `MPI_Finalize` waits no longer for the last samples.
@@ -42,8 +40,6 @@ const PATIENCE: Duration = Duration::from_secs(2);
 struct Settings {
     rate_hz: u32,
     stack_depth: u32,
-    /// Whether the user has named a rate, and so expects samples.
-    is_asked_for: bool,
 }
 
 /// `None` if sampling is off. The error says what is wrong with a setting.
@@ -59,12 +55,9 @@ static SETTINGS: LazyLock<Result<Option<Settings>, String>> = LazyLock::new(|| {
     if settings::is_turned_off(RATE_SETTING) {
         return Ok(None);
     }
-    let rate_hz = number(RATE_SETTING, MAX_RATE_HZ)?;
-    Ok(Some(Settings {
-        rate_hz: rate_hz.unwrap_or(DEFAULT_RATE_HZ),
-        stack_depth: number(DEPTH_SETTING, MAX_STACK_DEPTH)?.unwrap_or(MAX_STACK_DEPTH),
-        is_asked_for: rate_hz.is_some(),
-    }))
+    let Some(rate_hz) = number(RATE_SETTING, MAX_RATE_HZ)? else { return Ok(None) };
+    let stack_depth = number(DEPTH_SETTING, MAX_STACK_DEPTH)?.unwrap_or(MAX_STACK_DEPTH);
+    Ok(Some(Settings { rate_hz, stack_depth }))
 });
 
 /// Tells the collector when `MPI_Finalize` began, and hears that it is done.
@@ -86,17 +79,13 @@ pub fn start(recording: &'static Recording) {
         spawned.map_err(|error| format!("no thread could be started ({error})"))
     });
     if let Err(why) = started {
-        refuse(recording, why, true);
+        refuse(recording, &why);
     }
 }
 
-/// It is a warning only where the user expects samples.
-fn refuse(recording: &Recording, why: String, is_asked_for: bool) {
+fn refuse(recording: &Recording, why: &str) {
     IS_REFUSED.store(true, Relaxed);
-    match is_asked_for {
-        true => recording.warn(format!("there are no samples, because {why}")),
-        false => recording.store.define(&Definition::Unsampled { why }),
-    }
+    recording.warn(format!("there are no samples, because {why}"));
 }
 
 /// Waits until the last samples are written.

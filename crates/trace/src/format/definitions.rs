@@ -78,11 +78,6 @@ pub enum Definition {
         /// The mean rate for each running thread.
         rate_hz: u32,
     },
-    /// It is not, though nobody has turned that off.
-    Unsampled {
-        /// The cause and the remedy.
-        why: String,
-    },
     /// A stream holds one thread's [`readings`](super::readings), and no calls.
     SampleStream(SampleStreamDefinition),
     /// Gives a counter its number within the process. Its values are increases.

@@ -144,7 +144,7 @@ impl Joiner {
                 Definition::Origin(origin) => {
                     self.trace.origin = Some(Origin { duration_ns: 0, ..origin })
                 }
-                other => self.samples.enter(other, entry.raw.rank, &mut sampled),
+                other => self.samples.enter(other, &mut sampled),
             }
         }
         let gpu_stream = sampled.take_streams(&mut entry.raw.threads, gpu_stream);

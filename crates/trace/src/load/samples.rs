@@ -8,9 +8,7 @@ use crate::format::MAIN_STREAM;
 use crate::format::definitions::Definition;
 use crate::sampling::SampleNumbers;
 use crate::trace::{Block, Streams};
-use crate::{
-    Address, Counter, CounterId, CounterMode, Sampling, Thread, ThreadKind, Trace, describe_ranks,
-};
+use crate::{Address, Counter, CounterId, CounterMode, Sampling, Thread, ThreadKind, Trace};
 
 /// Far more than a recorder defines.
 const MAX_FRAMES: usize = 1 << 20;
@@ -21,7 +19,6 @@ type Module = (String, Option<String>);
 #[derive(Default)]
 pub(super) struct SampleJoiner {
     sampling: Sampling,
-    refusals: BTreeMap<String, Vec<u32>>,
     counters: Vec<Counter>,
     modules: FxHashMap<Module, u32>,
     /// By module and offset, from 1.
@@ -41,10 +38,9 @@ pub(super) struct SampledProcess {
 
 impl SampleJoiner {
     /// Passes over the definitions that are not about samples.
-    pub fn enter(&mut self, definition: Definition, rank: u32, process: &mut SampledProcess) {
+    pub fn enter(&mut self, definition: Definition, process: &mut SampledProcess) {
         match definition {
             Definition::Sampling { rate_hz } => self.sampling.rate_hz = Some(rate_hz),
-            Definition::Unsampled { why } => self.refusals.entry(why).or_default().push(rank),
             Definition::SamplesLost { count } => {
                 self.sampling.lost = self.sampling.lost.saturating_add(count);
             }
@@ -76,11 +72,7 @@ impl SampleJoiner {
     }
 
     pub fn finish(self, trace: &mut Trace) {
-        let refusal = |(why, ranks): (String, Vec<u32>)| {
-            format!("There are no samples of {}, because {why}.", describe_ranks(&ranks, 6))
-        };
-        let refusals = self.refusals.into_iter().map(refusal).collect();
-        (trace.sampling, trace.counters) = (Sampling { refusals, ..self.sampling }, self.counters);
+        (trace.sampling, trace.counters) = (self.sampling, self.counters);
         if trace.streams.iter().all(|streams| streams.readings.is_empty()) {
             return;
         }
