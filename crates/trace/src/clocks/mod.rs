@@ -1,6 +1,6 @@
 //! Puts the clocks of several hosts on one time line.
 //!
-//! The agent never communicates, so the clocks are aligned after the run, from the program's own
+//! Recording never communicates, so the clocks are aligned after the run, from the program's own
 //! communication: a message arrives after it was sent, and nobody leaves a barrier before
 //! everybody has entered. [`evidence`] picks the tightest such facts, and [`solve`] finds offsets
 //! that satisfy them and change slowly. That repeats until no message runs backwards.
