@@ -37,11 +37,14 @@ def lammps(bench: Bench, steps: int) -> list[str]:
 
 
 def measure_cost(bench: Bench) -> list[Row]:
-    """Whole runs differ by more than the target, so a rate 20 times as high is timed too."""
-    quake = [str(bench.rankle), "bench", "quake", "--json", "--steps", "100"]
+    """Whole runs differ by more than the target, so a rate 20 times as high is timed too.
+
+    They take some seconds, since sampling costs each rank 6 ms to start.
+    """
+    quake = [str(bench.rankle), "bench", "quake", "--json", "--steps", "1000"]
     rows = []
     for name, program, label in [
-        ("LAMMPS", lammps(bench, 1500), "Loop time of "),
+        ("LAMMPS", lammps(bench, 2500), "Loop time of "),
         ("quake", quake, '"time_s": '),
     ]:
         times_s: dict[int, list[float]] = {0: [], 100: [], 2000: []}

@@ -29,6 +29,7 @@ mod halo;
 mod hosts;
 mod languages;
 mod launchers;
+mod long_runs;
 mod marks;
 mod nothing_recorded;
 mod openmp;

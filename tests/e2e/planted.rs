@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::{
-    Lab, Mpi, RANKLE, Report, Running, assert_contains, mpis, place_of, retry, send_signal,
-    wait_until,
+    Lab, Mpi, RANKLE, Report, Running, assert_contains, is_alive, mpis, place_of, retry,
+    send_signal, wait_until,
 };
 
 const PLANTED: &str = "examples/planted.c";
@@ -151,11 +151,6 @@ fn check_stall(lab: &Lab, end: impl Fn(&Running)) {
             assert_contains(&text, receive.rsplit('/').next().unwrap());
         });
     }
-}
-
-fn is_alive(pid: &i32) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
-    stat.is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 #[test]

@@ -12,7 +12,8 @@ use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
 use crate::waits::{Moment, Watch};
 use crate::{
-    BadWindow, basic_figures, fold, gpu, imbalance, meters, summary, unknowns, whatif, workers,
+    BadWindow, basic_figures, fold, gpu, imbalance, meters, scaled, summary, unknowns, whatif,
+    workers,
 };
 
 const MOST_OF_RUN: f64 = 0.6;
@@ -51,8 +52,10 @@ pub(crate) fn figures(
         // The pass over all ranks leaves a core half free.
         let read_meters = || meters::figures(subject.trace);
         let meters = std::thread::Builder::new().spawn_scoped(scope, read_meters);
-        let mut listener =
-            Followers { waits: Watch::new(subject, scope), timeline: MessageSketch::new(&layout) };
+        let mut listener = Followers {
+            waits: Watch::new((subject, &survey.kept), scope),
+            timeline: MessageSketch::new(&layout),
+        };
         let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
         (
             tally,
@@ -80,11 +83,15 @@ pub(crate) fn figures(
     let main_loop = MainLoop::find(subject, &survey, notes);
     let parts = Parts::choose(subject.codes, &survey.weights_ns);
     let (main_loop, path) = (main_loop.as_ref(), path.as_ref());
-    let plan = Plan { subject, main_loop, parts: &parts, path, layout: &layout };
+    let plan =
+        Plan { subject, main_loop, parts: &parts, path, layout: &layout, kept: &survey.kept };
     let profile = Profile::of(&plan, |done| progress(0.8 + 0.2 * done));
 
     if let Some(main_loop) = main_loop {
         figures.iterations = imbalance::iterations(subject, main_loop, &profile, run_s);
+        if subject.trace.scaling().is_some() {
+            scaled::refine_course(subject, main_loop, &profile.whole, &mut figures.iterations);
+        }
     }
     figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
     figures.waits = if is_whole { waits.waits } else { Waits::default() };

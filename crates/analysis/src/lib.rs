@@ -26,6 +26,7 @@ mod place;
 mod profile;
 mod regions;
 pub mod scale;
+mod scaled;
 mod steps;
 mod summary;
 mod tally;
@@ -124,13 +125,15 @@ fn basic_figures(
             && !trace.is_damaged()
             && tally.gaps.is_empty()
             && !samples.is_damaged,
+        running: trace.is_running(),
+        scaled: scaled::figures(trace),
         duration_s: to_s(spans.duration_ns),
         run: run(trace),
         window: spans.figures(),
         efficiency,
         load,
         mpi,
-        messages: tally.messages.figures(),
+        messages: tally.messages.figures(trace.unmatched_among_summed()),
         io,
         file_io: calls::file_io(subject, tally),
         trust: trust::figures(trace, tally),
@@ -144,6 +147,10 @@ fn basic_figures(
         samples,
         ..Figures::default()
     };
+    figures.notes.extend(scaled::notes(
+        trace,
+        "Counts, bytes and each rank's times are exact. Iterations, waits, the critical path and gains are estimated.",
+    ));
     unknowns::clear_totals(trace, &mut figures);
     regions::shorten(&mut figures);
     figures.warnings = trust::warnings(trace, tally, &figures);

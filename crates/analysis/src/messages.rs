@@ -1,6 +1,6 @@
 //! Point-to-point messages: how many, how large, and between whom.
 
-use rankle_trace::Message;
+use rankle_trace::{Message, Rank};
 
 use crate::figures::{Matrix, MatrixCell, Messages, SizeClass};
 use crate::tally::add;
@@ -14,8 +14,8 @@ struct Traffic {
 }
 
 impl Traffic {
-    fn add(&mut self, bytes: u64) {
-        self.count += 1;
+    fn add(&mut self, count: u64, bytes: u64) {
+        add(&mut self.count, count);
         add(&mut self.bytes, bytes);
     }
 }
@@ -47,14 +47,20 @@ impl MessageTally {
         }
     }
 
+    /// Counts messages of one size class.
+    #[inline(always)]
+    pub fn count(&mut self, ranks: Option<(Rank, Rank)>, count: u64, bytes: u64) {
+        self.all.add(count, bytes);
+        self.sizes[(u64::BITS - (bytes / count.max(1)).leading_zeros()) as usize].add(count, bytes);
+        if let Some((from, to)) = ranks {
+            let [row, column] = [from, to].map(|rank| (rank.0 / self.ranks_per_cell) as usize);
+            self.matrix[row * self.side + column].add(count, bytes);
+        }
+    }
+
     #[inline]
     pub fn add<Note: Copy>(&mut self, message: &Message<Note>, bytes: u64) {
-        self.all.add(bytes);
-        self.sizes[(u64::BITS - bytes.leading_zeros()) as usize].add(bytes);
-        if let Some((from, to)) = message.from.zip(message.to) {
-            let [row, column] = [from, to].map(|rank| (rank.0 / self.ranks_per_cell) as usize);
-            self.matrix[row * self.side + column].add(bytes);
-        }
+        self.count(message.from.zip(message.to), 1, bytes);
         match message.send.zip(message.receive) {
             Some((send, receive)) => {
                 self.backward += u64::from(receive.end_ns.is_some_and(|ns| ns < send.start_ns));
@@ -63,7 +69,7 @@ impl MessageTally {
         }
     }
 
-    pub fn figures(&self) -> Messages {
+    pub fn figures(&self, more_unmatched: u64) -> Messages {
         let sizes = (0..).zip(self.sizes).map(|(bits, Traffic { count, bytes })| {
             let max_bytes = u64::MAX.checked_shr(u64::BITS - bits).unwrap_or(0);
             SizeClass { min_bytes: max_bytes.div_ceil(2), max_bytes, count, bytes }
@@ -76,7 +82,7 @@ impl MessageTally {
         Messages {
             count: Some(self.all.count),
             bytes: Some(self.all.bytes),
-            unmatched: Some(self.unmatched),
+            unmatched: Some(self.unmatched.saturating_add(more_unmatched)),
             sizes: sizes.filter(|class| class.count > 0).collect(),
             matrix: Matrix {
                 ranks_per_cell: self.ranks_per_cell,

@@ -83,7 +83,7 @@ impl RegionTally {
         match role {
             Role::Mark(SiteKind::RegionBegin) if thread.open.len() < MAX_DEPTH => {
                 thread.open.push((code, now_ns));
-                self.sums[code.index()][side].count += 1;
+                add(&mut self.sums[code.index()][side].count, call.count);
                 if thread.is_gpu {
                     rank.gpu_since_ns =
                         if rank.gpu_regions_open == 0 { now_ns } else { rank.gpu_since_ns };

@@ -42,7 +42,7 @@ impl Step<'_> {
 
     #[inline]
     pub fn call_time(&self) -> Range<u64> {
-        self.call.start_ns..self.call.end_ns
+        self.call.time()
     }
 }
 
@@ -53,7 +53,7 @@ impl Subject<'_> {
         let work = self.spans.work(self.trace, rank);
         let (mut clock, mut marks) = (BurstClock::starting_at(work.start), OtherMarks::default());
         let mut cursor = self.trace.calls_from(rank, work.start).with_first_actions();
-        while let Some(call) = cursor.advance().filter(|call| call.start_ns <= work.end) {
+        while let Some(call) = cursor.advance().filter(|call| call.time().start <= work.end) {
             let meaning = self.codes.of(call.site);
             if call.thread == 0 {
                 let from_ns = clock.reached_ns;

@@ -12,7 +12,9 @@ const GOOD_EFFICIENCY: f64 = 0.9;
 /// `is_examined` says whether findings were looked for.
 pub(crate) fn sentences(figures: &Figures, is_examined: bool) -> Vec<String> {
     let mut sentences = Vec::new();
-    if !figures.last_calls.is_empty() {
+    if figures.running {
+        sentences.push("The job is still running.".to_owned());
+    } else if !figures.last_calls.is_empty() {
         sentences.push("The run did not finish.".to_owned());
     } else if !figures.complete {
         sentences.push("Part of the recording is missing.".to_owned());
@@ -26,7 +28,11 @@ pub(crate) fn sentences(figures: &Figures, is_examined: bool) -> Vec<String> {
         return sentences;
     };
 
-    let until_then = if figures.complete { "" } else { "Until then, " };
+    let until_then = match (figures.complete, figures.running) {
+        (true, _) => "",
+        (_, true) => "So far, ",
+        _ => "Until then, ",
+    };
     let verdict = match figures.ranks {
         1 => ". Record more ranks to judge the parallel side",
         _ if parallel >= GOOD_EFFICIENCY => ": MPI and imbalance cost little",

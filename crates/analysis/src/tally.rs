@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use rankle_trace::{ActionKind, Call, CallKind, CommId, Gap, Matcher, Message, Rank, SiteId};
+use rankle_trace::{
+    ActionKind, Call, CallKind, CommId, Gap, Matcher, Message, Rank, SiteId, Summed,
+};
 use rustc_hash::FxHashMap;
 
 use crate::codes::Role;
@@ -123,6 +125,7 @@ impl Tally {
             tally.regions.observe(rank, call, meaning);
             tally.add_time(rank, call, (role, transfers[call.site.index()]), span);
             tally.add_data(rank, call, role);
+            call.summed.iter().for_each(|summed| tally.add_summed(rank, (call.site, role), summed));
             let note = listener.call(rank, call, level_ns);
             matcher.observe_noted(rank, call, note, &mut |it| tally.add_message(&it, listener));
         });
@@ -148,7 +151,7 @@ impl Tally {
         if call.thread == 0 || !self.is_imported {
             rank.last_ns = rank.last_ns.max(call.end_ns);
         }
-        let in_span_ns = part_within(call.busy_ns, &(call.start_ns..call.end_ns), span);
+        let in_span_ns = part_within(call.busy_ns, &call.time(), span);
         if role.is_io() && call.thread == 0 {
             add(&mut rank.all_io_in_span_ns, in_span_ns);
         }
@@ -157,7 +160,10 @@ impl Tally {
         } else if role == Role::Idle {
             add(&mut rank.idle_in_span_ns, if call.thread == 0 { in_span_ns } else { 0 });
         } else if call.thread == 0 {
-            if call.count > 1 && (call.end_ns - call.start_ns) / call.count < TIGHT_POLLING_NS {
+            if call.count > 1
+                && call.detail.is_whole()
+                && (call.end_ns - call.start_ns) / call.count < TIGHT_POLLING_NS
+            {
                 add(&mut rank.tight_polling_ns, call.end_ns - call.start_ns);
             }
             add(&mut rank.mpi_ns, call.busy_ns);
@@ -200,6 +206,27 @@ impl Tally {
         }
         if file_requests_ended > 0 && file_requests_ended == call.actions.len() {
             add(&mut self.io.wait_ns, call.busy_ns);
+        }
+    }
+
+    fn add_summed(
+        &mut self,
+        rank: Rank,
+        (site, role): (SiteId, Role),
+        &Summed { action, count }: &Summed,
+    ) {
+        let site = &mut self.sites[site.index()];
+        let io = if role == Role::FileIo { &mut self.file_io } else { &mut self.io };
+        add(&mut site.bytes, action.bytes);
+        match action.kind {
+            ActionKind::Send => {
+                add(&mut self.ranks[rank.index()].sent_bytes, action.bytes);
+                self.messages.count(Some(rank).zip(action.peer.rank()), count, action.bytes);
+            }
+            ActionKind::Collective => site.comm = action.comm,
+            ActionKind::Read => add(&mut io.read_bytes, action.bytes),
+            ActionKind::Write => add(&mut io.written_bytes, action.bytes),
+            _ => {}
         }
     }
 

@@ -114,13 +114,15 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
             describe_ranks(&Vec::from_iter(ranks), MAX_RANGES)
         ));
     }
-    if !figures.last_calls.is_empty() {
+    if figures.running {
+        warnings.push("The job is still running, so this is only the run so far.".into());
+    } else if !figures.last_calls.is_empty() {
         let ranks = describe_ranks(
             &Vec::from_iter(figures.last_calls.iter().map(|last| last.rank)),
             MAX_RANGES,
         );
         warnings.push(format!(
-            "MPI_Finalize did not return on {ranks}: the job ended early or is still running."
+            "MPI_Finalize did not return on {ranks}: the job ended early, or is stopped."
         ));
     }
     if let Some(unmatched @ 1..) = figures.messages.unmatched.filter(|_| figures.complete) {

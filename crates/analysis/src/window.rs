@@ -84,6 +84,8 @@ pub(crate) struct Spans {
     choice: WindowChoice,
     /// Empty for a rank that was not recorded.
     pub by_rank: Vec<Range<u64>>,
+    /// By rank, the part of its span in which recording was paused.
+    paused_ns: Vec<u64>,
     /// From here on some rank is stuck, dead or unknown, and the others only wait for it.
     cut_ns: Option<u64>,
     /// First to last event, once that is known.
@@ -106,8 +108,10 @@ impl Spans {
             };
             start_ns..end_ns.min(cut_ns.unwrap_or(u64::MAX)).max(start_ns)
         };
-        let by_rank =
+        let by_rank: Vec<_> =
             trace.processes().iter().map(|it| it.as_ref().map_or(0..0, span_of)).collect();
+        let paused_ns =
+            (0..).zip(&by_rank).map(|(rank, span)| trace.paused_ns(Rank(rank), span)).collect();
         let last_known = trace.recorded().map(|(_, process)| process.work_end_ns);
         let duration_ns =
             last_known.chain(trace.origin().map(|it| it.duration_ns)).max().unwrap_or(0);
@@ -118,7 +122,14 @@ impl Spans {
                     CallKind::of(it) == CallKind::Lifetime && it.to_lowercase().contains(end)
                 })
         };
-        Self { choice, by_rank, cut_ns, duration_ns, has_ends: (has("init"), has("finalize")) }
+        Self {
+            choice,
+            by_rank,
+            paused_ns,
+            cut_ns,
+            duration_ns,
+            has_ends: (has("init"), has("finalize")),
+        }
     }
 
     /// Ends each span with its rank's last event.
@@ -162,10 +173,15 @@ impl Spans {
         })
     }
 
-    /// The longest of those times.
+    /// The longest of those times, without pauses.
     pub fn work_ns(&self, trace: &Trace) -> u64 {
-        let works = trace.recorded().map(|(rank, _)| self.work(trace, rank));
-        works.map(|work| work.end - work.start).max().unwrap_or(0)
+        let works = trace.recorded().map(|(rank, _)| (rank, self.work(trace, rank)));
+        works
+            .map(|(rank, work)| {
+                (work.end - work.start).saturating_sub(trace.paused_ns(rank, &work))
+            })
+            .max()
+            .unwrap_or(0)
     }
 
     /// The window over all ranks, as far as it lies before `MPI_Finalize`.
@@ -183,12 +199,16 @@ impl Spans {
         self.used().map(|span| span.start).min().unwrap_or(0)
     }
 
-    /// The run time. By default it is the longest rank's, which needs no common clock.
+    /// The run time, without pauses. By default it is the longest rank's, which needs no common clock.
     pub fn length_ns(&self) -> u64 {
-        let from_ns =
-            |span: &Range<u64>| if self.choice == WindowChoice::Mpi { span.start } else { 0 };
-        let longest_ns = self.used().map(|span| span.end - from_ns(span)).max().unwrap_or(0);
-        if self.choice == WindowChoice::Mpi { longest_ns } else { longest_ns - self.start_ns() }
+        let first_ns = self.start_ns();
+        let from_ns = |span: &Range<u64>| {
+            if self.choice == WindowChoice::Mpi { span.start } else { first_ns }
+        };
+        let used = self.by_rank.iter().zip(&self.paused_ns).filter(|(span, _)| !span.is_empty());
+        let lengths_ns =
+            used.map(|(span, paused_ns)| (span.end - from_ns(span)).saturating_sub(*paused_ns));
+        lengths_ns.max().unwrap_or(0)
     }
 
     pub fn figures(&self) -> Window {
@@ -217,9 +237,12 @@ impl Spans {
                 }
             }
             (WindowChoice::Between { .. }, _) => {
-                format!("from {} to {}", seconds(start_s), seconds(start_s + duration_s))
+                let paused_s = to_s(self.paused_ns.iter().copied().min().unwrap_or(0));
+                format!("from {} to {}", seconds(start_s), seconds(start_s + duration_s + paused_s))
             }
         };
+        let has_pauses = self.paused_ns.iter().any(|&it| it > 0);
+        let description = if has_pauses { description + ", without pauses" } else { description };
         Window { description, start_s, duration_s }
     }
 }

@@ -1,6 +1,7 @@
 //! The `rankle` command.
 
 mod commands;
+mod draft;
 mod example;
 mod library;
 mod messages;

@@ -76,6 +76,12 @@ impl Reading {
     }
 }
 
+/// Puts a finished run's files into few. Where that fails they stay as they are, which is no harm.
+pub fn bundle(folder: &RunFolder) {
+    let progress = Progress::start();
+    let _ = folder.bundle(|done| progress.show("bundling the ranks' files", done));
+}
+
 /// The figures of a run that has just been recorded.
 pub fn figures(folder: &RunFolder) -> Result<Figures> {
     Reading::default().figures(folder.path(), WindowChoice::Mpi)

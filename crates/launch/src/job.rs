@@ -16,7 +16,8 @@ use crate::{diagnosis, supervise};
 const INJECTIONS: [&str; 2] = ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"];
 
 /// The user's settings for the agent.
-const PASSED_ON: [&str; 6] = [
+const PASSED_ON: [&str; 7] = [
+    settings::SCALED,
     "RANKLE_TAIL",
     "RANKLE_FILE_IO",
     "RANKLE_OPENMP",
@@ -102,6 +103,11 @@ impl Job {
         self.settings.extend(free.map(|name| (name, agent.clone().into())));
         self.settings.extend(self.sends_nvtx.then(|| ("RANKLE_NVTX", "on".into())));
         self.preload(agent, [(RUN_VARIABLE, folder.path().into())]);
+    }
+
+    /// Gives the agent in each rank a setting.
+    pub fn set(&mut self, name: &'static str, value: impl ToString) {
+        self.settings.push((name, value.to_string().into()));
     }
 
     /// Brings the library at `agent`, an absolute path, into each rank with these settings.

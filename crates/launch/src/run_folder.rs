@@ -49,7 +49,7 @@ pub fn prepare_folder(
     // A launcher can give its next job the same name, but then this rank has a file already.
     let is_ours = || match &job.role {
         Role::Inside { job, rank } => {
-            folder.is_ready_for(job) && !folder.events_path(*rank).exists()
+            folder.is_ready_for(job) && !folder.events_path(*rank).exists() && !folder.is_bundled()
         }
         Role::Around => false,
     };

@@ -3,6 +3,13 @@
 use std::env;
 use std::ffi::OsString;
 
+/// Turns scaled recording on.
+pub const SCALED: &str = "RANKLE_SCALED";
+/// The size budget of the whole run.
+pub const BUDGET_BYTES: &str = "RANKLE_BUDGET_BYTES";
+/// `START:END` after `MPI_Init`, where the end may be left out.
+pub const WINDOW_NS: &str = "RANKLE_WINDOW_NS";
+
 /// One of Rankle's settings, unless it is empty. Open MPI passes only variables named `OMPI_*` to
 /// other hosts.
 pub fn get(name: &str) -> Option<OsString> {

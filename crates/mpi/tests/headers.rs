@@ -73,6 +73,7 @@ fn fits(symbol: &Symbol, role: Role, parameter: &str) -> bool {
         Role::Flag => pointer("int") && named(&["flag"]),
         Role::Indices => pointer("int") && named(&["ind"]),
         Role::IndexCount => pointer("int") && named(&["outcount"]),
+        Role::Level => value("int") && named(&["level"]),
     }
 }
 
@@ -84,6 +85,8 @@ fn every_row_fits_its_prototype() {
         for symbol in symbols() {
             let Some(parameters) = prototypes.get(&symbol.name) else { continue };
             let roles = &symbol.function.parameters;
+            let is_variadic = parameters.last().is_some_and(|it| it.contains("..."));
+            let roles = &roles[..if is_variadic { parameters.len() } else { roles.len() }];
             assert_eq!(roles.len(), parameters.len(), "{mpicc}: {} {parameters:?}", symbol.name);
             for (role, parameter) in roles.iter().zip(parameters) {
                 assert!(
@@ -104,7 +107,7 @@ fn every_function_outside_the_table_is_local() {
         Abi_ Aint_ Get_address Get_count Get_elements Get_hw Get_library Get_processor Get_version \
         _errhandler Errhandler_ Error_ _error_ _attr Attr_ _keyval Keyval_ _get_name _set_name \
         _get_info Pack Unpack _mem Address Initialized Finalized Is_thread_main Query_thread \
-        Pcontrol Comm_rank Comm_size Comm_compare Comm_group Comm_remote_ Comm_test_inter \
+        Comm_rank Comm_size Comm_compare Comm_group Comm_remote_ Comm_test_inter \
         Comm_get_parent Cart_coords Cart_get Cart_map Cart_rank Cart_shift Cartdim_get Dims_create \
         Graph_get Graph_map raph_neighbors Graphdims_get Topo_test Test_cancelled Grequest_ \
         Reduce_local Register_datarep Open_port Close_port Buffer_attach _attach_buffer Win_attach \

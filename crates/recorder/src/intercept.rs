@@ -14,7 +14,7 @@ use crate::clock::Clock;
 use crate::recording::{self, Init, Recording};
 use crate::threads::{self, CALLS_PER_SAMPLE, MAX_SAMPLE, Recorder, ThreadState};
 use crate::trouble::{self, guarded};
-use crate::{buffers, calls, gpu, missing, nvtx, own_stack};
+use crate::{buffers, calls, gpu, missing, nvtx, own_stack, pauses};
 
 /// The state of the program where it made a call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -170,6 +170,7 @@ unsafe fn initialise<P: Performer>(
         // Opening the files counts as part of this call, and so is not taken for computation.
         let end_ticks = clock.ticks();
         recording.store.define(&Definition::Started { init_end_ticks: end_ticks });
+        pauses::define_window(recording, end_ticks);
         lane.push(&RawCall::single(site, start.ticks, end_ticks), &[]);
         recording.store.tick(recording.progress());
         Some(())

@@ -25,6 +25,7 @@ mod missing;
 mod nvtx;
 mod openmp;
 mod own_stack;
+mod pauses;
 mod recording;
 mod requests;
 mod runs;

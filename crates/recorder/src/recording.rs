@@ -135,7 +135,7 @@ pub unsafe fn open(mpi: Mpi, init: &Init) -> Option<&'static Recording> {
         trouble::warn_once("the program is not recorded, because its MPI did not tell its rank.");
         return None;
     };
-    let store = Store::create(&folder, &launcher::job_name(), world.rank);
+    let store = Store::create(&folder, &launcher::job_name(), (world.rank, world.size), init.clock);
     let store = store.inspect_err(|error| store::warn_of(&folder, error)).ok()?;
     store.define(&Definition::Process(ProcessDefinition {
         world_size: world.size,

@@ -7,7 +7,8 @@ use crate::{sampling, threads, trouble};
 
 /// A killed process lacks at most this much where its tail is copied.
 const PERIOD: Duration = Duration::from_millis(250);
-/// Lasting notes come at twice the interval each time, up to this many periods.
+/// Lasting notes come at twice the interval each time, up to this many periods. Those of a
+/// scaled recording go on thinning, down to an eighth of its length.
 const MAX_PERIODS_PER_NOTE: u32 = 64;
 
 pub fn start(recording: &'static Recording) -> std::io::Result<()> {
@@ -34,12 +35,14 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
 
 fn run(recording: &Recording) {
     let (mut periods_per_note, mut periods) = (1, 0);
-    loop {
+    for all_periods in 0.. {
         std::thread::sleep(PERIOD);
         let started = Instant::now();
         periods += 1;
         if periods >= periods_per_note {
-            (periods_per_note, periods) = ((2 * periods_per_note).min(MAX_PERIODS_PER_NOTE), 0);
+            let thinned = if recording.store.is_scaled() { all_periods / 8 } else { 0 };
+            (periods_per_note, periods) =
+                ((2 * periods_per_note).min(MAX_PERIODS_PER_NOTE.max(thinned)), 0);
             recording.note_progress();
         }
         if !recording.store.tick(recording.progress()) {

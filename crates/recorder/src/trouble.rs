@@ -33,10 +33,14 @@ pub fn warn_once(text: &str) {
     let _uncancellable = Uncancellable::begin();
     let token = run_folder().and_then(|folder| folder.take_warning_token());
     if token.unwrap_or_else(launcher::is_first_on_host) {
-        let text = text.replace(char::is_control, " ");
-        // One write, so that it is not mixed with the program's own output.
-        let _ = std::io::stderr().write_all(format!("rankle: warning: {text}\n").as_bytes());
+        tell(text);
     }
+}
+
+/// Warns in one write, so that it is not mixed with the program's own output.
+pub fn tell(text: &str) {
+    let (_uncancellable, text) = (Uncancellable::begin(), text.replace(char::is_control, " "));
+    let _ = std::io::stderr().write_all(format!("rankle: warning: {text}\n").as_bytes());
 }
 
 /// Keeps panic messages for the warning. The hook belongs to this library's own copy of `std`.

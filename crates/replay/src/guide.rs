@@ -26,6 +26,16 @@ pub trait Guide {
     /// Hears when that computation ends.
     fn worked(&mut self, _rank: Rank, _work_ns: &[f64], _until_ns: &[f64]) {}
 
+    /// May change the time of a call that is summed, or whose partners were not kept.
+    fn edit_unpaired(
+        &mut self,
+        _rank: Rank,
+        _call: &Call,
+        _start_ns: &[f64],
+        _busy_ns: &mut [f64],
+    ) {
+    }
+
     /// Hears of the call.
     fn passed(&mut self, _rank: Rank, _passage: Passage) {}
 

@@ -15,6 +15,7 @@
  * @typedef {object} Figures
  * @property {number} ranks
  * @property {boolean} complete
+ * @property {boolean} running
  * @property {string[]} warnings
  * @property {string[]} notes
  * @property {string[]} summary

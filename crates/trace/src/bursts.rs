@@ -45,6 +45,13 @@ impl Call {
     /// The time in which its burst lies, if the call before ended at `from_ns`.
     #[inline]
     pub fn burst_time(&self, from_ns: u64) -> Range<u64> {
-        from_ns..if self.count > 1 { self.end_ns } else { self.start_ns }.max(from_ns)
+        let end_ns = if self.count > 1 { self.end_ns } else { self.start_ns };
+        self.detail.stretch().unwrap_or(from_ns..end_ns.max(from_ns))
+    }
+
+    /// The time in which it lies.
+    #[inline]
+    pub fn time(&self) -> Range<u64> {
+        self.detail.stretch().unwrap_or(self.start_ns..self.end_ns)
     }
 }

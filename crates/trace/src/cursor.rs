@@ -1,9 +1,12 @@
 //! Reads one rank's calls in the order of their starts, across its threads.
 
+use std::ops::Range;
+
 use crate::clocks::ClockReader;
 use crate::format::calls::{Decoder, RawAction};
+use crate::scaled::{detail_of, stretch_of, summed_of};
 use crate::trace::{Block, Streams};
-use crate::{Action, ActionKind, Call, Rank, SiteId, Trace};
+use crate::{Action, ActionKind, Call, Detail, Rank, SiteId, Trace};
 
 /// A stretch of one thread's calls that could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +48,9 @@ struct ThreadCursor<'a> {
     clock: ClockReader<'a>,
     call: Call,
     has_call: bool,
+    /// The actions that only a scaled trace has, each with its number, and its last stretch.
+    scaled: Vec<(Action, u64)>,
+    stretch_ns: Range<u64>,
 }
 
 impl<'a> Cursor<'a> {
@@ -67,6 +73,8 @@ impl<'a> Cursor<'a> {
                 clock,
                 call,
                 has_call: false,
+                scaled: Vec::new(),
+                stretch_ns: 0..0,
             }
         });
         let shared = Shared {
@@ -157,6 +165,8 @@ impl ThreadCursor<'_> {
                 |action, request| {
                     if action.kind == ActionKind::ThreadWork {
                         call.team_ns.push(request);
+                    } else if action.kind as u8 >= ActionKind::Detail as u8 {
+                        self.scaled.push((*action, request));
                     } else if call.actions.len() < max_actions {
                         call.actions
                             .push(Action { request: (request != 0).then_some(request), ..*action });
@@ -178,9 +188,13 @@ impl ThreadCursor<'_> {
                     let began_ns = self.clock.ns(raw.end_ticks.saturating_sub(*work));
                     *work = call.end_ns.saturating_sub(began_ns);
                 }
+                if !self.scaled.is_empty() || call.detail != Detail::Full {
+                    self.set_detail(raw.start_ticks);
+                }
                 break true;
             }
             if decoded.is_err() {
+                self.scaled.clear();
                 self.note_gap(shared);
                 self.unread = None;
             }
@@ -189,6 +203,27 @@ impl ThreadCursor<'_> {
             }
         };
         self.has_call
+    }
+
+    #[inline(never)]
+    fn set_detail(&mut self, start_ticks: u64) {
+        self.call.detail = Detail::Full;
+        self.call.summed.clear();
+        for (action, number) in self.scaled.drain(..) {
+            match action.kind {
+                ActionKind::Detail => self.call.detail = detail_of(&action, &self.stretch_ns),
+                ActionKind::Summed => self.call.summed.extend(summed_of(&action, number)),
+                ActionKind::Stretch => {
+                    let ticks = stretch_of((action.bytes, number), start_ticks);
+                    let start_ns = self.clock.ns(ticks.start);
+                    self.stretch_ns = start_ns..self.clock.ns(ticks.end).max(start_ns);
+                }
+                _ => {}
+            }
+        }
+        if self.call.detail.is_whole() {
+            self.call.summed.clear();
+        }
     }
 
     #[cold]

@@ -18,11 +18,14 @@ const MANIFEST: &str = "run.json";
 const CAUSE: &str = "nothing-recorded.txt";
 const FAILURE: &str = "exit-status.txt";
 const WARNING_TOKEN: &str = "no-warning-yet";
+const OVER_BUDGET: &str = "over-budget";
 const PAGE: &str = "report.html";
 const TOPOLOGY: &str = "topology.toml";
 const BOOSTED: &str = "boosted";
 const EVENTS_ENDING: &str = ".events";
 const LIVE_ENDING: &str = ".live";
+const RECENT_ENDING: &str = ".recent";
+const DRAFT_ENDING: &str = ".draft";
 
 /// What is worked out after the run, and kept with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +39,8 @@ pub enum SideFile {
 }
 
 impl SideFile {
+    const ALL: [Self; 3] = [Self::Symbols, Self::Clocks, Self::Samples];
+
     fn name(self) -> &'static str {
         match self {
             Self::Symbols => "symbols.frames",
@@ -110,6 +115,37 @@ impl RunFolder {
         self.0.join(format!("rank-{rank}{LIVE_ENDING}"))
     }
 
+    /// What a rank that scales its recording has not finished yet.
+    pub fn recent_path(&self, rank: u32) -> PathBuf {
+        self.0.join(format!("rank-{rank}{RECENT_ENDING}"))
+    }
+
+    /// The finished blocks of many ranks.
+    pub(crate) fn bundle_path(&self, number: u32) -> PathBuf {
+        self.0.join(format!("ranks-{number}{EVENTS_ENDING}"))
+    }
+
+    /// The names in it, in order.
+    pub(crate) fn file_names(&self) -> io::Result<Vec<String>> {
+        let entries = fs::read_dir(&self.0)?.collect::<io::Result<Vec<_>>>()?;
+        let names = entries.iter().filter_map(|entry| entry.file_name().into_string().ok());
+        let mut names: Vec<_> = names.collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Copies what holds for any version of its calls.
+    pub(crate) fn copy_notes_to(&self, copy: &Self) -> io::Result<()> {
+        let own = [SideFile::Symbols.name(), SideFile::Samples.name(), FAILURE];
+        let first = self.first_job();
+        let notes =
+            own.map(|name| (self, name)).into_iter().chain([(&first, TOPOLOGY), (&first, BOOSTED)]);
+        let mut present = notes.filter(|(folder, name)| folder.0.join(name).exists());
+        present.try_for_each(|(folder, name)| {
+            fs::copy(folder.0.join(name), copy.0.join(name)).map(drop)
+        })
+    }
+
     /// The report page.
     pub fn page_path(&self) -> PathBuf {
         self.0.join(PAGE)
@@ -132,7 +168,7 @@ impl RunFolder {
         };
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         let mut ranks =
-            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("rank-"));
+            entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("rank"));
         ranks.any(|file| file.metadata().and_then(|it| it.modified()).is_ok_and(|it| it > written))
     }
 
@@ -183,7 +219,7 @@ impl RunFolder {
     /// Whether any rank has left a file.
     pub fn has_recordings(&self) -> bool {
         let mut entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries.any(|entry| Self::events_rank(&entry.file_name().to_string_lossy()).is_some())
+        entries.any(|entry| Self::holds_events(&entry.file_name().to_string_lossy()))
     }
 
     /// Whether this process got the token, which works on a full disk. `None` if the folder is
@@ -194,6 +230,11 @@ impl RunFolder {
             Err(error) if error.kind() == io::ErrorKind::NotFound && self.0.is_dir() => Some(false),
             Err(_) => None,
         }
+    }
+
+    /// Whether this process is the first to note that the run has outgrown its size budget.
+    pub fn note_over_budget(&self) -> bool {
+        File::create_new(self.0.join(OVER_BUDGET)).is_ok()
     }
 
     /// Why nothing was recorded, if someone has noted it.
@@ -225,14 +266,32 @@ impl RunFolder {
         number_in(name, "rank-", EVENTS_ENDING)
     }
 
+    /// The rank in the name of a live file.
+    pub(crate) fn live_rank(name: &str) -> Option<u32> {
+        number_in(name, "rank-", LIVE_ENDING)
+    }
+
+    /// Whether the name is that of one rank's events file, or of a bundle.
+    pub(crate) fn holds_events(name: &str) -> bool {
+        Self::events_rank(name).or(number_in(name, "ranks-", EVENTS_ENDING)).is_some()
+    }
+
+    /// Whether any ranks' files have been bundled.
+    pub fn is_bundled(&self) -> bool {
+        self.bundle_path(0).exists()
+    }
+
     /// Whether `name` is one that Rankle gives to something in a run folder.
     pub fn is_own_name(name: &str) -> bool {
-        let numbered = [("rank-", EVENTS_ENDING), ("rank-", LIVE_ENDING), ("job-", "")];
-        let side_files =
-            [SideFile::Symbols, SideFile::Clocks, SideFile::Samples].map(SideFile::name);
+        let drafted = name.strip_suffix(DRAFT_ENDING).and_then(|it| it.rsplit_once('.'));
+        let name = drafted.map_or(name, |(name, _)| name);
+        let numbered = [("rank-", LIVE_ENDING), ("rank-", RECENT_ENDING), ("job-", "")];
+        let side_files = SideFile::ALL.map(SideFile::name);
         numbered.iter().any(|(start, end)| number_in(name, start, end).is_some())
+            || Self::holds_events(name)
             || side_files.contains(&name)
-            || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, PAGE, TOPOLOGY, BOOSTED].contains(&name)
+            || [MANIFEST, CAUSE, FAILURE, WARNING_TOKEN, OVER_BUDGET, PAGE, TOPOLOGY, BOOSTED]
+                .contains(&name)
     }
 
     /// Something worked out after the run. `Ok(None)` if it was never stored.
@@ -263,12 +322,18 @@ pub struct Cause {
     pub help: String,
 }
 
-/// Writes a file whole or not at all.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// A name of this process's own, under which a file is written before it gets its place.
+pub fn draft_of(path: &Path) -> PathBuf {
     // Hosts that share the folder can have equal process ids; the time tells them apart.
     let now_ns = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
     let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{}-{now_ns}.draft", std::process::id()));
+    draft.push(format!(".{}-{now_ns}{DRAFT_ENDING}", std::process::id()));
+    draft.into()
+}
+
+/// Writes a file whole or not at all.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = draft_of(path);
     let result = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
     if result.is_err() {
         let _ = fs::remove_file(&draft);

@@ -6,6 +6,7 @@
 //! intact.
 
 mod builder;
+mod bundle;
 mod bursts;
 mod call_kind;
 pub mod clocks;
@@ -21,6 +22,7 @@ mod origin;
 mod readings;
 mod retimed;
 mod sampling;
+pub mod scaled;
 pub mod spool;
 mod trace;
 
@@ -37,4 +39,5 @@ pub use origin::{Lacks, Origin};
 pub use readings::{Counter, CounterId, CounterMode, FrameId, Reading, ReadingCursor};
 pub use retimed::{RetimedProcess, RetimedRun};
 pub use sampling::{CONTEXT_LINES, IN_MPI, Sampling, SourceLines};
+pub use scaled::{Detail, Scaling, Summed};
 pub use trace::Trace;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Detail, Summed};
+
 /// A process, by its rank in `MPI_COMM_WORLD`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -168,6 +170,18 @@ pub enum ActionKind {
     ThreadWork = 11,
     /// At the end of a region on a GPU: it has copied or filled so much memory.
     Copy = 12,
+    /// Only in stored calls, where it stands for [`Call::detail`].
+    Detail = 13,
+    /// Only in stored calls, where it stands for one entry of [`Call::summed`].
+    Summed = 14,
+    /// Only in stored calls, where it names the time of [`Detail::Summed`].
+    Stretch = 15,
+    /// Only in stored calls, where it names the site that posted the next action's request.
+    Origin = 16,
+    /// Only in stored calls, where it stands for an [`Instance`](crate::scaled::Instance).
+    Instance = 17,
+    /// Only in stored calls, where it holds a checksum of the tags of the next action's messages.
+    Tags = 18,
 }
 
 impl ActionKind {
@@ -176,7 +190,7 @@ impl ActionKind {
         use ActionKind::*;
         [Send, PostReceive, Receive, Probe, Collective, OneSided, Read, Write, Complete, Cancel]
             .into_iter()
-            .chain([ThreadWork, Copy])
+            .chain([ThreadWork, Copy, Self::Detail, Self::Summed, Stretch, Origin, Instance, Tags])
             .find(|kind| *kind as u8 == code)
     }
 }
@@ -224,6 +238,10 @@ pub struct Call {
     /// in it, less its waits for the other threads. At the end of such a wait of the main thread,
     /// which is idle time without length: how long it was.
     pub team_ns: Vec<u64>,
+    /// How much of it a scaled trace has kept. Unless that is all, `count` may be 0.
+    pub detail: Detail,
+    /// Its effects that are only counted.
+    pub summed: Vec<Summed>,
 }
 
 /// What is known of one process besides its calls.

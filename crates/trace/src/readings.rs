@@ -3,6 +3,7 @@
 use crate::clocks::ClockReader;
 use crate::format::readings::ReadingDecoder;
 use crate::sampling::{SampleNumbers, SampledCode};
+use crate::scaled::{Pauses, is_drawn};
 use crate::trace::Block;
 use crate::{Rank, Trace};
 
@@ -56,6 +57,8 @@ pub struct ReadingCursor<'a> {
     reading: Reading,
     numbers: Option<(&'a SampleNumbers, &'a SampledCode)>,
     addresses: Vec<FrameId>,
+    pauses: &'a Pauses,
+    kept_share: Option<f64>,
     has_met_damage: bool,
 }
 
@@ -70,6 +73,8 @@ impl Trace {
             reading: Reading::default(),
             numbers: streams.sample_numbers.as_ref().map(|it| (it, &self.sampled_code)),
             addresses: Vec::new(),
+            pauses: &streams.pauses,
+            kept_share: self.sampling.kept_share,
             has_met_damage: false,
         }
     }
@@ -82,6 +87,11 @@ impl ReadingCursor<'_> {
             let Reading { time_ns, values, stack } = &mut self.reading;
             if let Some(ticks) = self.decoder.next(values, stack) {
                 *time_ns = self.clock.ns(ticks).max(*time_ns);
+                // All threads and times must be thinned alike, or some would weigh more.
+                let is_thinned = self.kept_share.is_some_and(|share| !is_drawn(ticks, share));
+                if is_thinned || self.pauses.number_at(ticks) > 0 {
+                    stack.clear();
+                }
                 if let Some((numbers, code)) = self.numbers {
                     numbers.translate_counters(values);
                     std::mem::swap(stack, &mut self.addresses);

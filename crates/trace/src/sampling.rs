@@ -24,8 +24,17 @@ pub struct Sampling {
     pub rate_hz: Option<u32>,
     /// The samples that were due, but are not in the trace.
     pub lost: u64,
+    /// The part of the samples that a scaled trace has kept, unless that is all.
+    pub kept_share: Option<f64>,
     /// The source text around the sampled lines, as far as it was found.
     pub source_lines: SourceLines,
+}
+
+impl Sampling {
+    /// The running time of a thread that one sample stands for.
+    pub fn sample_s(&self) -> Option<f64> {
+        Some(1.0 / (f64::from(self.rate_hz?) * self.kept_share.unwrap_or(1.0)))
+    }
 }
 
 #[derive(Debug, Default)]

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use crate::clocks::{Clock, Curve};
 use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
 use crate::format::events::{self, BlockEntry};
 use crate::sampling::{SampleNumbers, SampledCode, Sampling};
+use crate::scaled::{Pauses, RawInstance, Scaling};
 use crate::{
     Action, ActionKind, Call, CallKind, CommId, Communicator, Counter, Cursor, Ending, Gap, Lacks,
     Origin, Peer, Process, Rank, Site, SiteId, Source, ThreadKind,
@@ -31,6 +33,8 @@ pub struct Trace {
     pub(crate) sampled_code: SampledCode,
     pub(crate) sampling: Sampling,
     pub(crate) origin: Option<Origin>,
+    pub(crate) scaling: Scaling,
+    pub(crate) is_running: bool,
     pub(crate) is_predicted: bool,
     pub(crate) is_boosted: bool,
     pub(crate) topology_file: Option<Vec<u8>>,
@@ -113,6 +117,11 @@ pub(crate) struct Streams {
     pub sites: FxHashMap<u32, SiteId>,
     /// The communicator, and which of its groups the peers are in.
     pub comms: FxHashMap<u32, (CommId, u8)>,
+    pub pauses: Pauses,
+    /// Where the main thread's idle calls stand for those.
+    pub idle_ticks: Vec<Range<u64>>,
+    /// By thread.
+    pub instances: Vec<Vec<RawInstance>>,
 }
 
 impl Streams {
@@ -204,6 +213,11 @@ impl Trace {
     /// Whether its times were not measured. A warning then says how they came about.
     pub fn is_predicted(&self) -> bool {
         self.is_predicted
+    }
+
+    /// Whether its job was still running when it was opened.
+    pub fn is_running(&self) -> bool {
+        self.is_running
     }
 
     /// Whether its collectives were boosted.

@@ -24,7 +24,7 @@ use std::path::{Path, PathBuf};
 pub use events::{Event, Events};
 pub use lab::{Lab, RANKLE};
 pub use mpi::{Family, Mpi, mpis};
-pub use process::{Finished, Running, send_signal, wait_until};
+pub use process::{Finished, Running, is_alive, send_signal, wait_until};
 pub use report::Report;
 pub use testbed::Testbed;
 pub use truth::Truth;

@@ -49,7 +49,7 @@ pub struct Iterations {
     pub count: Option<u64>,
     /// The number of the first of them, from 0.
     pub first: u64,
-    /// How many iterations make a group: 1 up to 10,000 iterations. The last may have fewer.
+    /// How many iterations make a group: 1 up to 10,000 iterations, or 50 in a scaled trace. The last may have fewer.
     pub group_size: u64,
     /// How they were told apart.
     pub found_by: Option<FoundBy>,

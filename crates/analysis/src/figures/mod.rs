@@ -39,6 +39,10 @@ pub struct Figures {
     pub ranks: u32,
     /// Whether every rank ended normally and its recording is whole.
     pub complete: bool,
+    /// Whether the job is still running, so that this is the run so far.
+    pub running: bool,
+    /// What is left out and what is estimated, if the trace is scaled.
+    pub scaled: Option<Scaled>,
     /// What to distrust, as sentences.
     pub warnings: Vec<String>,
     /// What could not be computed, or only in part, and why, as sentences.
@@ -96,6 +100,17 @@ pub struct Figures {
     /// What only the page draws. It is no part of the JSON.
     #[serde(skip_serializing)]
     pub charts: Charts,
+}
+
+/// A trace that keeps only some iterations in full.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scaled {
+    /// The calls and marks that are there one by one.
+    pub kept_calls: u64,
+    /// Those that are only summed.
+    pub summed_calls: u64,
+    /// The keys whose figures are estimated.
+    pub estimated: Vec<String>,
 }
 
 /// Something worth fixing.

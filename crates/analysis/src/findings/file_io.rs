@@ -9,7 +9,7 @@ use crate::units::{bytes, count, ranks_in_words, seconds};
 use crate::whatif::Fix;
 use crate::{place, to_s};
 
-pub(super) const ID: &str = "file-io";
+pub(crate) const ID: &str = "file-io";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let (figures, path) = (case.figures, case.figures.critical_path.as_ref()?);

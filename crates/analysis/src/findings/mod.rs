@@ -22,8 +22,10 @@ mod unevenness;
 
 use rankle_trace::Trace;
 
+pub(crate) use file_io::ID as FILE_IO;
 pub(crate) use load_imbalance::ID as LOAD_IMBALANCE;
 pub(crate) use losses::Losses;
+pub(crate) use noise::ID as NOISE;
 pub(crate) use openmp_imbalance::ID as OPENMP_IMBALANCE;
 
 use crate::figures::{Code, Figures, Finding, WaitCause, WaitKind};

@@ -9,7 +9,7 @@ use crate::profile::Series;
 use crate::units::percent;
 use crate::whatif::{Edit, Fix, Share};
 
-pub(super) const ID: &str = "noise";
+pub(crate) const ID: &str = "noise";
 
 pub(super) fn find(case: &Case) -> Option<Finding> {
     let heaviest = &case.figures.iterations.heaviest_rank;

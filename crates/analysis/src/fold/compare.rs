@@ -128,7 +128,7 @@ pub(super) struct Side {
 fn sides(
     gathered: &Gathered,
     groups: [(Group, usize); 2],
-    rate_hz: Option<u32>,
+    due_s: Option<f64>,
 ) -> Option<[Side; 2]> {
     let counts = groups.map(|(group, _)| gathered.counts_of(group));
     let samples = counts.each_ref().map(|counts| counts.iter().sum::<u64>() as f64);
@@ -137,7 +137,7 @@ fn sides(
     let is_known = |at: usize| groups[at].1 > 0 && (samples[at] > 0.0 || useful_s[at] < 0.01);
     (is_known(0) && is_known(1)).then_some(())?;
     let own_s = [0, 1].map(|at| useful_s[at] / samples[at]);
-    let due_s = rate_hz.map_or(own_s[0].min(own_s[1]), |rate_hz| 1.0 / f64::from(rate_hz));
+    let due_s = due_s.unwrap_or(own_s[0].min(own_s[1]));
     due_s.is_finite().then_some(())?;
     let [first, second] = counts;
     Some([(0, first), (1, second)].map(|(at, counts)| {
@@ -191,7 +191,7 @@ pub(super) fn ranks(
     groups: &Groups,
 ) -> Option<Comparison> {
     let [heavy, typical] = groups.pair?;
-    let sides = sides(gathered, [(Group::Heavy, 1), (Group::Typical, 1)], gathered.rate_hz)?;
+    let sides = sides(gathered, [(Group::Heavy, 1), (Group::Typical, 1)], gathered.sample_s)?;
     let mut routines = routines(&stacks.frames, &stacks.seen, &sides);
     let mut sizes_s = Vec::from_iter(routines.iter().map(|it| it.heavy_s.max(it.typical_s)));
     sizes_s.sort_by(|a, b| b.total_cmp(a));
@@ -213,7 +213,7 @@ pub(super) fn explain_load(
     let finding = findings.iter_mut().find(|it| it.id == LOAD_IMBALANCE)?;
     let [blamed, others] = groups.sizes;
     let sides =
-        sides(gathered, [(Group::Blamed, blamed), (Group::Blameless, others)], gathered.rate_hz)?;
+        sides(gathered, [(Group::Blamed, blamed), (Group::Blameless, others)], gathered.sample_s)?;
     name_extra_time(finding, routines(&stacks.frames, &stacks.seen, &sides), "rank")
 }
 

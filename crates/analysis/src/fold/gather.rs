@@ -79,8 +79,8 @@ pub(super) struct Gathered {
     pub cells: FxHashMap<Cell, Tally>,
     pub samples: Vec<Sample>,
     halvings: u32,
-    /// The rate that was asked of a recording.
-    pub rate_hz: Option<u32>,
+    /// The time that a recording's sample stands for.
+    pub sample_s: Option<f64>,
     pub has_met_damage: bool,
 }
 
@@ -91,7 +91,7 @@ impl Gathered {
         // Numbers and order must not depend on which worker took which rank.
         let mut stacks = Vec::from_iter(parts.iter().flat_map(|part| &part.stacks));
         stacks.sort_unstable();
-        let mut all = Self { rate_hz: subject.trace.sampling().rate_hz, ..Self::default() };
+        let mut all = Self { sample_s: subject.trace.sampling().sample_s(), ..Self::default() };
         stacks.into_iter().for_each(|stack| _ = all.number_of(stack));
         parts.into_iter().for_each(|part| all.merge(part));
         all.samples.sort_unstable_by(|a, b| a.place.total_cmp(&b.place).then(a.lot.cmp(&b.lot)));
@@ -130,6 +130,11 @@ impl Gathered {
 
     pub fn keeps(&self, lot: u64) -> bool {
         lot.leading_zeros() >= self.halvings
+    }
+
+    /// For how many samples each kept one stands.
+    pub fn thinning(&self) -> f64 {
+        f64::from(self.halvings).exp2()
     }
 
     pub fn halve(&mut self) {

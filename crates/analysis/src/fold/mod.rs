@@ -81,6 +81,12 @@ pub fn fold(
     let mut fold = assemble(subject, (&gathered, &stacks), &groups, &options.regions);
     fold.warnings.splice(0..0, trace.warnings().iter().cloned().chain(loss(trace, fold.samples)));
     fold.warnings.extend(gathered.has_met_damage.then(|| DAMAGE.into()));
+    let thinned = trace
+        .sampling()
+        .kept_share
+        .map(|share| format!("{} of the samples were kept, at random.", percent(share)));
+    let estimates = "Each region's instances and time are estimated from its samples.";
+    fold.notes.splice(0..0, crate::scaled::notes(trace, estimates).into_iter().chain(thinned));
     Ok(fold)
 }
 

@@ -42,7 +42,7 @@ pub(super) fn explain(subject: Subject, figures: &mut Figures) -> Option<()> {
     let busiest = (0..totals.len()).max_by_key(|&thread| totals[thread])?;
     let (stacks, counts): (Vec<_>, Vec<_>) = by_stack.into_iter().unzip();
     let (sample_s, others) = (
-        1.0 / f64::from(trace.sampling().rate_hz?),
+        trace.sampling().sample_s().filter(|_| trace.scaling().is_none())?,
         figures.openmp.as_ref()?.threads.checked_sub(1)?,
     );
     let of_others = counts.iter().map(|it| it.iter().sum::<u64>() - it[busiest]);

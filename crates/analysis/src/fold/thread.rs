@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use rankle_trace::scaled::Instance;
 use rankle_trace::{
     Call, CallKind, CounterId, IN_MPI, Rank, Reading, ReadingCursor, SiteKind, ThreadKind,
 };
@@ -152,21 +153,31 @@ impl Walk<'_, '_> {
             (self.start(None, work.start), BurstClock::starting_at(work.start));
         let has_bursts = !self.is_for_regions;
         let is_burst = |start: &Start| has_bursts && (thread == 0 || start.code.is_some());
-        while let Some(call) = calls.advance().filter(|call| call.start_ns <= work.end) {
+        let (instances, mut stretch) = (trace.sampled_instances(self.rank, thread), None);
+        while let Some(call) = calls.advance().filter(|call| call.time().start <= work.end) {
             let meaning = self.subject.codes.of(call.site);
-            self.read_until(call.start_ns, Doing::Computing);
+            let earlier = std::mem::replace(&mut stretch, call.detail.stretch());
+            match &stretch {
+                None => self.read_until(call.start_ns, Doing::Computing),
+                Some(_) if stretch == earlier => {}
+                Some(time) => self.pass_stretch(time, &instances),
+            }
             if thread == 0 && call.start_ns >= work.start {
                 let time = call.burst_time(clock.reached_ns);
                 self.add_useful(clock.pass(call), time);
             }
             match meaning.role {
+                // The burst that follows a stretch has no known start.
+                _ if stretch.is_some() => burst = self.start(None, u64::MAX),
+                _ if call.count == 0 => {}
                 Role::Mark(kind) => self.mark(kind, meaning.code, call.start_ns),
                 Role::FileIo => {}
                 _ => {
                     if is_burst(&burst) {
                         self.end(Key::Burst(burst.code, Some(meaning.code)), &burst, call.start_ns);
                     }
-                    burst = self.pass_call(call, meaning.code, burst.time_ns);
+                    let reached_ns = if burst.time_ns == u64::MAX { 0 } else { burst.time_ns };
+                    burst = self.pass_call(call, meaning.code, reached_ns);
                 }
             }
         }
@@ -178,6 +189,34 @@ impl Walk<'_, '_> {
             self.end(Key::Burst(burst.code, None), &burst, work.end);
         }
         self.sums.has_met_damage |= self.readings.iter().any(|it| it.cursor.has_met_damage());
+    }
+
+    /// Places a summed stretch's samples in the instances that were kept with them.
+    fn pass_stretch(&mut self, time: &Range<u64>, instances: &[Instance]) {
+        let later = &instances[instances.partition_point(|it| it.time.end <= time.start)..];
+        let within = &later[..later.partition_point(|it| it.time.end <= time.end)];
+        let ends =
+            within.iter().enumerate().flat_map(|(at, it)| [(it.time.start, at), (it.time.end, at)]);
+        let (mut ends, mut starts) =
+            (Vec::from_iter(ends), Vec::from_iter(within.iter().map(|_| None)));
+        ends.sort_unstable();
+        self.regions.clear();
+        for (time_ns, at) in ends {
+            self.read_until(time_ns, Doing::Polling);
+            let [from, to] =
+                [within[at].from, within[at].to].map(|site| self.subject.codes.of(site));
+            match starts[at].take() {
+                None => starts[at] = Some(self.start(Some(from.code), time_ns)),
+                Some(start) if matches!(from.role, Role::Mark(_)) => {
+                    self.end(Key::Named(from.code), &start, time_ns)
+                }
+                Some(_) if self.is_for_regions => {}
+                Some(start) => {
+                    self.end(Key::Burst(Some(from.code), Some(to.code)), &start, time_ns)
+                }
+            }
+        }
+        self.read_until(time.end, Doing::Polling);
     }
 
     /// Gives the burst that follows. Merged calls can lie within each other.
@@ -230,11 +269,21 @@ impl Walk<'_, '_> {
             Cell { key, duration: level(time_ns as f32), work },
             self.samples - start.samples_before,
         );
-        self.sums.cells.entry(cell).or_default().merge(Tally { instances: 1, time_ns, samples });
+        let (mut tally, trace) = (Tally { instances: 1, time_ns, samples }, self.subject.trace);
+        let first = self.waiting.partition_point(|it| it.time_ns <= start.time_ns);
+        // Of most instances, a scaled trace knows only those that a sample has fallen into.
+        if let Some(sample_s) = trace.scaling().and(trace.sampling().sample_s()) {
+            let own = self.waiting[first..].iter().filter(|it| !it.is_helper).count();
+            tally.time_ns = (own as f64 * self.sums.thinning() * sample_s * 1e9) as u64;
+            tally.instances =
+                (tally.time_ns as f64 / time_ns as f64).round().max(own.min(1) as f64) as u64;
+        }
+        if tally.instances > 0 || samples > 0 {
+            self.sums.cells.entry(cell).or_default().merge(tally);
+        }
         if samples == 0 {
             return;
         }
-        let first = self.waiting.partition_point(|it| it.time_ns <= start.time_ns);
         for &Waiting { time_ns: at_ns, interval_ns, lot, stack, is_helper, ref gauges } in
             &self.waiting[first..]
         {

@@ -104,6 +104,10 @@ pub(crate) fn explain(
     if ranks.is_empty() {
         return Default::default();
     }
+    if trace.scaling().is_some() || trace.has_pauses() {
+        figures.notes.push("Not all calls are kept in full, so the GPU work is only listed, over the whole run. Record a short run in full to explain it.".into());
+        return Default::default();
+    }
     let labels = Vec::from_iter(subject.codes.all.iter().map(|Code { call, .. }| Label {
         work: GpuWork::of(call),
         packing: Packing::of(call),

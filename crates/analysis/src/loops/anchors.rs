@@ -15,9 +15,9 @@ const TINY_TOTAL_SHARE: f64 = 0.15;
 /// A site belongs to a loop's body if it is visited during this part of the loop's time.
 const BODY_OVERLAP: f64 = 0.7;
 /// So many visits of an anchor may come from outside its loop.
-const STRAY_VISITS: u64 = 4;
+pub(super) const STRAY_VISITS: u64 = 4;
 /// Each rank keeps those that last longest.
-const MAX_LOOPS: usize = 24;
+pub(super) const MAX_LOOPS: usize = 24;
 
 /// What a loop's anchors do.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +30,7 @@ pub(super) struct Traits {
 }
 
 impl Traits {
-    fn of(role: Role) -> Self {
+    pub fn of(role: Role) -> Self {
         Self {
             exchanges: role == Role::Transfer,
             is_collective: matches!(role, Role::Collective(_)),
@@ -67,7 +67,7 @@ pub(super) struct Loop {
     pub misfits: Misfits,
     /// Whether it ends in the middle of a turn, and how long it lasts. Of two views of one loop,
     /// the looser takes in some set-up or clean-up.
-    looseness: (bool, u64),
+    pub looseness: (bool, u64),
 }
 
 /// The visits of one site that begin a turn.

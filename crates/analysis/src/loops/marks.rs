@@ -61,7 +61,12 @@ impl Marks {
         match step.meaning.role {
             Role::Mark(kind) => self.mark(kind, step),
             Role::Idle => self.idle_ns = self.idle_ns.saturating_add(step.call.busy_ns),
-            role => self.landmarks += u64::from(role.is_landmark()),
+            role if role.is_landmark() => {
+                let is_summed = step.call.detail.stretch().is_some();
+                self.landmarks =
+                    self.landmarks.saturating_add(if is_summed { step.call.count } else { 1 });
+            }
+            _ => {}
         }
     }
 
@@ -71,7 +76,20 @@ impl Marks {
             clock_ns: step.call.start_ns,
             landmarks: self.landmarks,
         };
+        let count = step.call.count;
         match kind {
+            // The sums do not tell in which order they came.
+            SiteKind::IterationBegin | SiteKind::IterationEnd
+                if step.call.detail.stretch().is_some() =>
+            {
+                let sum = if kind == SiteKind::IterationBegin {
+                    &mut self.begins
+                } else {
+                    &mut self.ends
+                };
+                *sum = sum.saturating_add(count);
+                self.is_open = self.begins > self.ends;
+            }
             SiteKind::IterationBegin => {
                 self.first_begin.get_or_insert(step.meaning.code);
                 (self.begins, self.is_open) = (self.begins + 1, true);
@@ -84,7 +102,7 @@ impl Marks {
                 let region = self.regions.entry(step.meaning.code).or_default();
                 if region.depth == 0 {
                     region.first = if region.entries == 0 { now } else { region.first };
-                    (region.entered, region.entries) = (now, region.entries + 1);
+                    (region.entered, region.entries) = (now, region.entries.saturating_add(count));
                 }
                 region.depth += 1;
             }

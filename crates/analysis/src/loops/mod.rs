@@ -3,9 +3,11 @@
 //!
 //! `survey` reads each rank on its own, into `recurrence` and `marks`. `anchors` makes loops of the
 //! recurrences, `levels` chooses one for all ranks, and `cutter` applies it in the next pass.
+//! The loops of a scaled trace are `counted` instead.
 
 mod anchors;
 mod bad_marks;
+mod counted;
 mod cutter;
 mod levels;
 mod marks;
@@ -16,17 +18,22 @@ mod survey;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rankle_trace::Rank;
+
 pub(crate) use cutter::{Cut, Cutter, Rule};
 pub(crate) use survey::{RankSurvey, Survey};
 
 use crate::codes::CodeId;
 use crate::figures::FoundBy;
+use crate::scaled::turns;
 use crate::steps::Subject;
 use crate::units::{count, ranks_in_words};
 use seam::{Misfits, Seam};
 
 /// More iterations than this are grouped.
 const MAX_GROUPS: u64 = 10_000;
+/// About as many as a scaled trace has summed stretches.
+const MAX_SCALED_GROUPS: u64 = 50;
 /// A region that takes less of the run than this does not stand for the iteration.
 const MIN_REGION_SHARE: f64 = 0.5;
 
@@ -38,6 +45,7 @@ pub(crate) struct MainLoop {
     pub count: u64,
     /// The iterations within the window.
     pub shown: Range<u64>,
+    max_groups: u64,
 }
 
 impl MainLoop {
@@ -91,22 +99,37 @@ impl MainLoop {
                 (anchor, rules[rank.rank.index()]) = (Some(code), Some(rule));
             }
         }
-        Some(Self { found_by, anchor: anchor?, rules, count, shown: 0..count })
+        let max_groups = subject.trace.scaling().map_or(MAX_GROUPS, |_| MAX_SCALED_GROUPS);
+        Some(Self { found_by, anchor: anchor?, rules, count, shown: 0..count, max_groups })
     }
 
     pub fn group_size(&self) -> u64 {
-        (self.shown.end - self.shown.start).div_ceil(MAX_GROUPS)
+        (self.shown.end - self.shown.start).div_ceil(self.max_groups)
     }
 
     pub fn groups(&self) -> usize {
         (self.shown.end - self.shown.start).div_ceil(self.group_size()) as usize
     }
 
+    /// The first iteration of each group, and the end of the last.
+    pub fn group_bounds(&self) -> Vec<u64> {
+        self.shown.clone().step_by(self.group_size() as usize).chain([self.shown.end]).collect()
+    }
+
+    /// The lowest rank with a rule.
+    pub fn reference(&self) -> Option<(Rank, &Rule)> {
+        (0..).map(Rank).zip(&self.rules).find_map(|(rank, rule)| Some((rank, rule.as_ref()?)))
+    }
+
     /// One rank decides for all, so that they keep the same iterations.
     fn narrow_to_window(&mut self, subject: Subject) {
-        let mut ruled = (0..).map(rankle_trace::Rank).zip(&self.rules);
-        let reference = ruled.find_map(|(rank, rule)| Some((rank, rule.as_ref()?)));
-        let Some((rank, rule)) = reference.filter(|_| subject.spans.is_narrowed()) else { return };
+        let Some((rank, rule)) = self.reference().filter(|_| subject.spans.is_narrowed()) else {
+            return;
+        };
+        if subject.trace.scaling().is_some() {
+            let within = turns::within(subject, (rank, rule), &subject.spans.by_rank[rank.index()]);
+            return self.shown = within.start..within.end.min(self.count);
+        }
         let work = subject.spans.work(subject.trace, rank);
         let (span, mut cutter) =
             (&subject.spans.by_rank[rank.index()], Cutter::new(rule, self.count, work.start));

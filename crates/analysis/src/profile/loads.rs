@@ -31,6 +31,11 @@ impl Parts {
         (0..).zip(&chosen).for_each(|(part, code)| by_code[code.index()] = Some(part));
         Self { codes: chosen, by_code, lacks_regions }
     }
+
+    #[inline]
+    pub fn of(&self, code: CodeId) -> Option<usize> {
+        self.by_code[code.index()].map(usize::from)
+    }
 }
 
 /// One rank's share of a group of iterations.
@@ -109,7 +114,7 @@ impl<'a> Dealer<'a> {
         if let Some(Cut { next, at_ns, trails: false }) = cut {
             self.begin(self.slot_of(next), at_ns);
         }
-        let part = self.parts.by_code[step.meaning.code.index()].map(usize::from);
+        let part = self.parts.of(step.meaning.code);
         let is_within = (self.span.start..=self.span.end).contains(&step.call.start_ns);
         match (step.meaning.role, part) {
             (Role::Mark(SiteKind::RegionBegin), Some(part)) => {
@@ -117,7 +122,7 @@ impl<'a> Dealer<'a> {
                     self.open_regions.push(part);
                 }
                 self.tracks[part].depth += 1;
-                self.tracks[part].track.count += u64::from(is_within);
+                self.tracks[part].track.count += u64::from(is_within && step.call.count > 0);
             }
             (Role::Mark(SiteKind::RegionEnd), Some(part)) => {
                 self.tracks[part].depth = self.tracks[part].depth.saturating_sub(1);

@@ -5,7 +5,10 @@ mod loads;
 mod on_path;
 mod pictures;
 mod series;
+mod spread;
 mod teams;
+
+use std::ops::Range;
 
 use rankle_trace::Rank;
 
@@ -14,7 +17,8 @@ pub(crate) use loads::{MAX_PARTS, Parts};
 pub(crate) use series::{Loads, RankTotal, Series};
 
 use crate::loops::MainLoop;
-use crate::steps::Subject;
+use crate::scaled::{Weights, turns};
+use crate::steps::{Step, Subject};
 use crate::timeline::{Layout, Sketch};
 use crate::waits::{Path, Segment};
 use crate::workers::for_each_rank;
@@ -23,6 +27,7 @@ use loads::{Dealer, Group, TimedCut};
 use on_path::{OnPath, PathSums};
 use pictures::Pictures;
 use series::Track;
+use spread::Spreader;
 use teams::{Team, Teams};
 
 /// What the earlier passes found.
@@ -32,6 +37,78 @@ pub(crate) struct Plan<'a> {
     pub parts: &'a Parts,
     pub path: Option<&'a Path>,
     pub layout: &'a Layout,
+    pub kept: &'a Weights,
+}
+
+/// Deals a rank's computation out: call by call, or in a scaled trace by its time.
+enum Loader<'a> {
+    Dealer(Dealer<'a>),
+    Spreader(Spreader<'a>),
+}
+
+impl<'a> Loader<'a> {
+    fn new(plan: &Plan<'a>, rank: Rank, cuts: &'a [TimedCut], series: &'a mut [Series]) -> Self {
+        let (subject, span) = (plan.subject, plan.subject.spans.by_rank[rank.index()].clone());
+        if subject.trace.scaling().is_none() {
+            let place = (rank, span, subject.spans.work(subject.trace, rank).start);
+            return Self::Dealer(Dealer::new(place, plan.main_loop, cuts, plan.parts, series));
+        }
+        let own = plan.main_loop.and_then(|it| {
+            Some(turns::starts_ns(
+                subject,
+                (rank, it.rules[rank.index()].as_ref()?),
+                &it.group_bounds(),
+            ))
+        });
+        let cuts_ns = own.unwrap_or_else(|| cuts.iter().map(|cut| cut.0).collect());
+        Self::Spreader(Spreader::new((rank, span), cuts_ns, plan.parts, series))
+    }
+
+    #[inline]
+    fn observe(&mut self, step: &Step) {
+        match self {
+            Self::Dealer(dealer) => dealer.observe(step),
+            Self::Spreader(spreader) => spreader.observe(step),
+        }
+    }
+
+    fn finish(self, last_burst: Range<u64>) -> Vec<Group> {
+        let burst_ns = last_burst.end - last_burst.start;
+        match self {
+            Self::Dealer(mut dealer) => {
+                dealer.compute(burst_ns, last_burst);
+                dealer.finish()
+            }
+            Self::Spreader(mut spreader) => {
+                spreader.compute(burst_ns, last_burst);
+                spreader.finish()
+            }
+        }
+    }
+}
+
+/// The series of some iterations, from each rank's loads in them.
+pub(crate) fn series_of_loads(
+    iterations: usize,
+    ranks: impl Iterator<Item = (Rank, impl Iterator<Item = u64>)>,
+) -> (Series, Drift) {
+    let (mut series, mut drift) = (Series::default(), Drift::new(iterations));
+    for (rank, loads_ns) in ranks {
+        let groups = Vec::from_iter(loads_ns.map(|load_ns| Group { load_ns, ..Group::default() }));
+        add_to_series(&mut series, rank, &groups);
+        drift.add(rank, &groups);
+    }
+    (series, drift)
+}
+
+fn add_to_series(series: &mut Series, rank: Rank, groups: &[Group]) {
+    let mut track = Track::default();
+    track.count = 1;
+    groups
+        .iter()
+        .enumerate()
+        .for_each(|(slot, group)| track.add(series, rank, Some(slot), group.load_ns));
+    track.finish(series, rank);
 }
 
 /// When one group of iterations takes place, summed over the ranks that tell.
@@ -120,38 +197,34 @@ impl<'a> Profile<'a> {
         let subject = plan.subject;
         let (span, work) =
             (&subject.spans.by_rank[rank.index()], subject.spans.work(subject.trace, rank));
-        let place = (rank, span.clone(), work.start);
-        let mut dealer = Dealer::new(place, plan.main_loop, cuts, plan.parts, &mut self.parts);
-        let (mut team, mut on_path) = (Team::default(), OnPath::new(segments));
+        let mut loader = Loader::new(plan, rank, cuts, &mut self.parts);
+        let (mut team, mut on_path) =
+            (Team::default(), OnPath::new(rank, segments, plan.kept.0.get(&rank)));
         let (mut pen, mut reached_ns) = (self.sketch.pen(rank), work.start);
         subject.walk(rank, |step| {
-            dealer.observe(step);
+            loader.observe(step);
             team.observe(step, span, &mut self.teams);
             on_path.observe(step, &mut self.path);
             pen.observe(step);
             reached_ns = reached_ns.max(step.call.end_ns);
         });
         let last_burst = reached_ns..work.end.max(reached_ns);
-        dealer.compute(last_burst.end - last_burst.start, last_burst.clone());
+        let groups = loader.finish(last_burst.clone());
         on_path.finish(&last_burst, &mut self.path);
         pen.finish(last_burst);
         team.finish(rank, &mut self.teams);
-        let groups = dealer.finish();
         self.add_groups(rank, &groups, cuts.is_empty());
         self.drift.add(rank, &groups);
     }
 
     fn add_groups(&mut self, rank: Rank, groups: &[Group], has_own_times: bool) {
-        let mut track = Track::default();
-        track.count = 1;
-        for (slot, (group, time)) in groups.iter().zip(&mut self.times).enumerate() {
-            track.add(&mut self.whole, rank, Some(slot), group.load_ns);
+        add_to_series(&mut self.whole, rank, groups);
+        for (group, time) in groups.iter().zip(&mut self.times) {
             if let Some(start_ns) = group.start_ns.filter(|_| has_own_times) {
                 let (start_ns, duration_ns) = (start_ns.into(), group.duration_ns.into());
                 time.merge(&GroupTime { ranks: 1, start_ns, duration_ns });
             }
         }
-        track.finish(&mut self.whole, rank);
         self.pictures.add(rank, groups);
     }
 

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use rankle_trace::Rank;
+
 use crate::codes::Role;
 use crate::figures::{CriticalPath, PathSite};
+use crate::scaled::RankWeights;
 use crate::steps::{Step, Subject, part_within};
 use crate::tally::add;
 use crate::to_s;
@@ -16,17 +19,22 @@ pub(crate) struct PathSums {
     sites_ns: Vec<[u64; 2]>,
     /// Computation after a rank's last call.
     trailing_ns: u64,
+    /// In a scaled trace, each rank's estimated time on the path.
+    estimates_ns: Vec<(Rank, u64)>,
 }
 
 /// One rank on its way through its segments.
 pub(super) struct OnPath<'a> {
+    rank: Rank,
     segments: &'a [Segment],
     since_call_ns: u64,
+    weights: Option<&'a RankWeights>,
+    estimate_ns: u64,
 }
 
 impl<'a> OnPath<'a> {
-    pub fn new(segments: &'a [Segment]) -> Self {
-        Self { segments, since_call_ns: 0 }
+    pub fn new(rank: Rank, segments: &'a [Segment], weights: Option<&'a RankWeights>) -> Self {
+        Self { rank, segments, since_call_ns: 0, weights, estimate_ns: 0 }
     }
 
     #[inline]
@@ -45,9 +53,14 @@ impl<'a> OnPath<'a> {
         while self.segments.first().is_some_and(|segment| segment.time.end <= step.from_ns) {
             self.segments = &self.segments[1..];
         }
-        let useful_ns = self.on_path_ns(step.burst_ns, &step.burst_time());
+        let mut useful_ns = self.on_path_ns(step.burst_ns, &step.burst_time());
+        let mut call_ns = self.on_path_ns(step.call.busy_ns, &step.call_time());
+        if let Some([before, inside]) = self.weights.map(|it| it.of_step(step)) {
+            (useful_ns, call_ns) =
+                ((useful_ns as f64 * before) as u64, (call_ns as f64 * inside) as u64);
+            add(&mut self.estimate_ns, useful_ns.saturating_add(call_ns));
+        }
         add(&mut self.since_call_ns, useful_ns);
-        let call_ns = self.on_path_ns(step.call.busy_ns, &step.call_time());
         if self.since_call_ns | call_ns > 0 && !matches!(step.meaning.role, Role::Mark(_)) {
             let site_ns = &mut sums.sites_ns[step.meaning.code.index()];
             add(&mut site_ns[0], std::mem::take(&mut self.since_call_ns));
@@ -56,29 +69,44 @@ impl<'a> OnPath<'a> {
     }
 
     pub fn finish(self, last_burst: &Range<u64>, sums: &mut PathSums) {
-        add(&mut sums.trailing_ns, self.on_path_ns(last_burst.end - last_burst.start, last_burst));
-        add(&mut sums.trailing_ns, self.since_call_ns);
+        let last_ns = self.on_path_ns(last_burst.end - last_burst.start, last_burst);
+        add(&mut sums.trailing_ns, last_ns.saturating_add(self.since_call_ns));
+        sums.estimates_ns
+            .extend(self.weights.map(|_| (self.rank, self.estimate_ns.saturating_add(last_ns))));
     }
 }
 
 impl PathSums {
     pub(super) fn new(codes: usize) -> Self {
-        Self { sites_ns: vec![[0; 2]; codes], trailing_ns: 0 }
+        Self { sites_ns: vec![[0; 2]; codes], trailing_ns: 0, estimates_ns: Vec::new() }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
         let pairs = self.sites_ns.iter_mut().flatten().zip(other.sites_ns.iter().flatten());
         pairs.for_each(|(sum, &time_ns)| add(sum, time_ns));
         add(&mut self.trailing_ns, other.trailing_ns);
+        self.estimates_ns.extend(&other.estimates_ns);
     }
 
     pub fn figures(&self, subject: Subject, path: &Path) -> CriticalPath {
         let mut rank_ns = vec![0; subject.trace.processes().len()];
         path.segments.iter().for_each(|it| add(&mut rank_ns[it.rank.index()], it.weight_ns));
         let length_ns = rank_ns.iter().copied().fold(0, u64::saturating_add);
-        let (mut useful_ns, mut call_sites) = (self.trailing_ns, Vec::new());
+        // Estimates need not add up to the path's length, which is known.
+        let estimate_ns = self.estimates_ns.iter().map(|it| it.1).fold(0, u64::saturating_add);
+        let fitted = |ns: u64| match estimate_ns {
+            0 => ns,
+            _ => (u128::from(ns) * u128::from(length_ns) / u128::from(estimate_ns)) as u64,
+        };
+        self.estimates_ns.iter().for_each(|&(rank, ns)| rank_ns[rank.index()] = fitted(ns));
+        let scaling = subject.trace.scaling();
+        let hops = scaling.map_or(path.hops, |it| {
+            (path.hops as f64 * (1.0 + it.summed_calls as f64 / it.kept_calls.max(1) as f64)) as u64
+        });
+        let (mut useful_ns, mut call_sites) = (fitted(self.trailing_ns), Vec::new());
         let (mut file_io_ns, mut idle_ns) = (0, 0);
-        for (code, &[before_ns, call_ns]) in subject.codes.ids().zip(&self.sites_ns) {
+        for (code, times_ns) in subject.codes.ids().zip(&self.sites_ns) {
+            let [before_ns, call_ns] = times_ns.map(fitted);
             add(&mut useful_ns, before_ns);
             match subject.codes.role(code) {
                 Role::FileIo => add(&mut file_io_ns, call_ns),
@@ -104,8 +132,8 @@ impl PathSums {
             ),
             idle_s: to_s(idle_ns),
             file_io_s: to_s(file_io_ns),
-            hops: path.hops,
-            is_sampled: path.segments.len() as u64 <= path.hops,
+            hops,
+            is_sampled: scaling.is_some() || path.segments.len() as u64 <= path.hops,
             rank_s: rank_ns.into_iter().map(to_s).collect(),
             call_sites,
         }

@@ -73,11 +73,12 @@ impl Team {
     fn end_region(&mut self, step: &Step, span: &Range<u64>, teams: &mut Teams) {
         let Some((code, start_ns, useful_ns)) = self.open.take() else { return };
         let time = start_ns..step.call.end_ns.max(start_ns);
+        let in_calls_ns = (time.end - time.start).saturating_sub(useful_ns);
+        let time = step.call.detail.stretch().unwrap_or(time);
         let (time_ns, team_ns) = (part_within(useful_ns, &time, span), &step.call.team_ns);
         if time_ns == 0 || team_ns.is_empty() {
             return;
         }
-        let in_calls_ns = (time.end - time.start).saturating_sub(useful_ns);
         self.work_ns.clear();
         self.work_ns.extend(team_ns.iter().enumerate().map(|(thread, work_ns)| {
             let work_ns = work_ns.saturating_sub(if thread == 0 { in_calls_ns } else { 0 });
@@ -91,7 +92,7 @@ impl Team {
         add(&mut self.spanned_ns, max_ns.saturating_mul(threads));
 
         let region = teams.regions.entry(code).or_default();
-        region.count += 1;
+        add(&mut region.count, step.call.count);
         add(&mut region.time_ns, time_ns);
         add(&mut region.max_work_ns, max_ns);
         add(

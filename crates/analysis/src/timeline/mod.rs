@@ -8,7 +8,7 @@ use rankle_trace::{Message, Rank, SiteKind};
 use rustc_hash::FxHashMap;
 
 use crate::codes::{CodeId, Role};
-use crate::figures::{Arrows, Lane, SpanCode, SpanKind, Spans, Timeline};
+use crate::figures::{Arrows, Code, Lane, SpanCode, SpanKind, Spans, Timeline};
 use crate::loops::{RankSurvey, Survey};
 use crate::steps::{Step, Subject, part_within};
 use crate::tally::add;
@@ -23,6 +23,9 @@ const DETAIL_CALLS: u64 = 80_000;
 const MAX_MESSAGES: usize = 60_000;
 /// Of a run that does not fit, so many ranks are kept call by call.
 const DETAIL_RANKS: usize = 32;
+
+/// Stands for all calls of a summed stretch.
+const SUMMED: CodeId = CodeId(u32::MAX);
 
 /// What is drawn, and how finely.
 pub(crate) struct Layout {
@@ -140,6 +143,8 @@ pub(crate) struct Pen<'a, 'b> {
     lane: Lane,
     room: usize,
     open_regions: Vec<(CodeId, Role, u64)>,
+    /// The end of the last summed stretch.
+    summed_until_ns: u64,
 }
 
 impl<'a> Sketch<'a> {
@@ -154,7 +159,7 @@ impl<'a> Sketch<'a> {
         self.rows[row].1.resize(SLICES as usize, 0);
         let (lane, room) = (Lane { rank: rank.0, ..Lane::default() }, layout.room[rank.index()]);
         let slice = (0, layout.window.start.saturating_add(layout.slice_ns));
-        Pen { sketch: self, row, slice, lane, room, open_regions: Vec::new() }
+        Pen { sketch: self, row, slice, lane, room, open_regions: Vec::new(), summed_until_ns: 0 }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -190,8 +195,16 @@ impl<'a> Sketch<'a> {
             lists.flat_map(|(kind, spans)| spans.code.iter_mut().map(move |it| (kind, it)))
         {
             *code = *numbers.entry((CodeId(*code), kind)).or_insert_with_key(|&(id, _)| {
-                let kind = kind.unwrap_or(span_kind(subject.codes.role(id)));
-                codes.push(SpanCode { kind, code: subject.codes.code(id) });
+                codes.push(match id {
+                    SUMMED => {
+                        let code = Code { call: "(calls only summed)".into(), ..Code::default() };
+                        SpanCode { kind: SpanKind::Idle, code }
+                    }
+                    _ => {
+                        let kind = kind.unwrap_or(span_kind(subject.codes.role(id)));
+                        SpanCode { kind, code: subject.codes.code(id) }
+                    }
+                });
                 codes.len() as u32 - 1
             });
         }
@@ -238,8 +251,32 @@ fn span_kind(role: Role) -> SpanKind {
 impl Pen<'_, '_> {
     #[inline]
     pub fn observe(&mut self, step: &Step) {
+        if let Some(stretch) = step.call.detail.stretch() {
+            return self.observe_summed(step, stretch);
+        }
         self.shade(step.burst_ns, step.burst_time());
         if self.room > 0 {
+            self.draw(step);
+        }
+    }
+
+    /// All calls of a stretch shade the same slices. Of its marks, only those at its ends are real.
+    fn observe_summed(&mut self, step: &Step, stretch: Range<u64>) {
+        self.shade(0, stretch.start..stretch.start);
+        let slice = self.slice;
+        self.shade(step.burst_ns, stretch.clone());
+        self.slice = slice;
+        if self.room == 0 {
+            return;
+        }
+        if std::mem::replace(&mut self.summed_until_ns, stretch.end) != stretch.end {
+            self.add_span(|lane| &mut lane.calls, SUMMED, stretch.clone());
+        }
+        let is_mark = matches!(step.meaning.role, Role::Mark(_));
+        if is_mark
+            && [stretch.start, stretch.end].contains(&step.call.start_ns)
+            && step.call.count == 0
+        {
             self.draw(step);
         }
     }

@@ -76,9 +76,9 @@ impl Blame {
         }
     }
 
-    /// Charges what lies within `span`. Says whether this is now the waiter's latest wait.
+    /// Charges what lies within `span`, times any `weight`. Says whether this is now the waiter's latest wait.
     #[inline]
-    pub fn charge(&mut self, delay: &Delay, span: &Range<u64>) -> bool {
+    pub fn charge(&mut self, delay: &Delay, span: &Range<u64>, weight: Option<f64>) -> bool {
         let (waiter, until_ns) = (&self.waiters[delay.waiter.index()], delay.cause.at_ns);
         let is_latest = until_ns > waiter.waited_until_ns;
         // A receive is matched only once it ends, which may be long after its sender's wait did.
@@ -121,13 +121,11 @@ impl Blame {
         for (at, share) in self.shares.iter().enumerate() {
             let key = CauseKey { kind: delay.kind, waits_in: delay.code, caused_by: share.code };
             let (time_ns, passed_on_ns) = self.causes.entry((key, share.rank)).or_default();
-            add(time_ns, share.time_ns);
-            add(passed_on_ns, if at < passed_on { share.time_ns } else { 0 });
-            add(
-                &mut self.matrix_ns[row + (share.rank.0 / self.ranks_per_cell) as usize],
-                share.time_ns,
-            );
-            add(&mut waiter.waited_ns, share.time_ns);
+            let share_ns = weight.map_or(share.time_ns, |it| (share.time_ns as f64 * it) as u64);
+            add(time_ns, share_ns);
+            add(passed_on_ns, if at < passed_on { share_ns } else { 0 });
+            add(&mut self.matrix_ns[row + (share.rank.0 / self.ranks_per_cell) as usize], share_ns);
+            add(&mut waiter.waited_ns, share_ns);
             if is_latest {
                 waiter.history[waiter.shares % HISTORY] = *share;
                 (waiter.shares, waiter.waited_until_ns) = (waiter.shares + 1, until_ns);

@@ -12,6 +12,7 @@ use super::path::{Path, Paths};
 use super::queue::Queue;
 use super::{Event, Moment, Receiver};
 use crate::figures::{WaitMatrix, Waits};
+use crate::scaled::Weights;
 use crate::steps::Subject;
 
 /// A non-blocking send, whose end and whose receive can be seen in either order.
@@ -23,6 +24,7 @@ enum OpenSend {
 
 pub(crate) struct Judge<'a> {
     subject: Subject<'a>,
+    kept: &'a Weights,
     open_sends: Vec<FxHashMap<u64, OpenSend>>,
     meetings: Meetings<'a>,
     queue: Queue,
@@ -41,10 +43,11 @@ pub(crate) struct Outcome {
 }
 
 impl<'a> Judge<'a> {
-    pub(super) fn new(subject: Subject<'a>) -> Self {
+    pub(super) fn new(subject: Subject<'a>, kept: &'a Weights) -> Self {
         let ranks = subject.trace.processes().len();
         Self {
             subject,
+            kept,
             open_sends: (0..ranks).map(|_| FxHashMap::default()).collect(),
             meetings: Meetings::new(subject.trace),
             queue: Queue::new(ranks),
@@ -101,7 +104,8 @@ impl<'a> Judge<'a> {
         let spans = &self.subject.spans.by_rank;
         self.queue.release(level_ns, |delay| {
             let span = &spans[delay.waiter.index()];
-            if self.blame.charge(delay, span) && delay.cause.at_ns <= span.end {
+            let weight = self.kept.of_wait(delay.waiter, delay.code, delay.end_ns);
+            if self.blame.charge(delay, span, weight) && delay.cause.at_ns <= span.end {
                 self.paths.hand_over(delay.cause, delay.waiter);
             }
         });

@@ -9,6 +9,7 @@ use super::judge::Judge;
 use super::{Arrival, Delay, Entry, Event, Moment, Receiver};
 use crate::codes::{CodeId, Needs, Role};
 use crate::figures::WaitKind;
+use crate::scaled::Weights;
 use crate::steps::{BurstClock, Subject};
 use crate::workers::finish;
 
@@ -37,16 +38,19 @@ pub(crate) struct Watch<'scope, 'a> {
 }
 
 impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
-    pub fn new(subject: Subject<'a>, scope: &'scope Scope<'scope, '_>) -> Self {
+    pub fn new(
+        (subject, kept): (Subject<'a>, &'a Weights),
+        scope: &'scope Scope<'scope, '_>,
+    ) -> Self {
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
         let started = thread::Builder::new().spawn_scoped(scope, move || {
-            let mut judge = Judge::new(subject);
+            let mut judge = Judge::new(subject, kept);
             batches.into_iter().for_each(|batch| judge.hear(batch));
             judge
         });
         let judge = match started {
             Ok(thread) => JudgeAt::Thread(sender, thread),
-            Err(_) => JudgeAt::Here(Box::new(Judge::new(subject))),
+            Err(_) => JudgeAt::Here(Box::new(Judge::new(subject, kept))),
         };
         let thread = |process: &Option<Process>| MainThread {
             clock: BurstClock::starting_at(process.as_ref().map_or(0, |it| it.init_end_ns)),
@@ -172,8 +176,12 @@ impl MainThread {
                 (self.busy_with, self.busy_ns) = (code, work_ns);
             }
         }
-        let from_ns = call.start_ns.saturating_sub(self.polling_ns);
+        // What a call has waited for is known only if all its partners were kept.
+        let is_whole = call.detail.is_whole();
+        let from_ns =
+            if is_whole { call.start_ns.saturating_sub(self.polling_ns) } else { call.end_ns };
         match role {
+            _ if !is_whole => self.polling_ns = 0,
             Role::Mark(_) | Role::Idle => {}
             Role::Probe | Role::Completion if role == Role::Probe || call.actions.is_empty() => {
                 self.polling_ns = self.polling_ns.saturating_add(call.busy_ns);

@@ -4,11 +4,14 @@
 //! from one call in which all ranks wait to the next. Each cell is balanced on its own, so work
 //! moves between ranks and never between phases.
 
-use rankle_trace::{Rank, part_within};
+use std::ops::Range;
+
+use rankle_trace::{Detail, Rank, part_within};
 
 use super::edits::Faster;
 use crate::codes::{CodeId, Role};
 use crate::loops::{Cutter, MainLoop, Survey};
+use crate::scaled::turns;
 use crate::steps::Subject;
 use crate::workers::for_each_rank;
 
@@ -62,6 +65,9 @@ pub(super) struct Balance {
     /// With one before the loop and one after it.
     slots: usize,
     group_size: u64,
+    /// In a scaled trace, the iteration with which each slot but the first begins, and whether it
+    /// is kept. Only those are balanced, and stand for the others.
+    scaled: Option<Vec<(u64, bool)>>,
     ranks: Vec<RankCells>,
     /// By cell, over the ranks that pass through it.
     means_ns: Vec<f64>,
@@ -94,16 +100,38 @@ impl Balance {
         let mut phase_after = vec![0; subject.codes.all.len()];
         let separators = common_waits(subject, survey).into_iter().zip(1..MAX_PHASES as u8);
         let phases = 1 + separators.map(|(code, phase)| phase_after[code.index()] = phase).count();
-        let iterations = main_loop.map_or(0, |it| it.shown.end - it.shown.start);
+        // Iterations that are too long to be kept whole cannot be balanced one by one.
+        let main_loop = main_loop
+            .filter(|it| subject.trace.scaling().is_none() || turns::are_kept_whole(subject, it));
+        let kept = subject
+            .trace
+            .scaling()
+            .and(main_loop)
+            .map(|it| turns::kept(subject, it, Detail::is_whole));
+        let iterations = match &kept {
+            Some(kept) => kept.iter().map(|it| it.end - it.start).sum(),
+            None => main_loop.map_or(0, |it| it.shown.end - it.shown.start),
+        };
         let max_groups = (MAX_CELLS / (survey.ranks.len() * phases) as u64).max(1);
         let group_size = iterations.div_ceil(max_groups).max(min_group_size);
-        let groups = iterations.div_ceil(group_size) as usize;
+        let scaled = kept.zip(main_loop).map(|(kept, main_loop)| {
+            let slots = kept.into_iter().flat_map(|it| {
+                it.clone()
+                    .step_by(group_size as usize)
+                    .map(|it| (it, true))
+                    .chain([(it.end, false)])
+            });
+            let Range { start, end } = main_loop.shown;
+            Vec::from_iter([(start, false)].into_iter().chain(slots).chain([(end, true)]))
+        });
+        let groups =
+            scaled.as_ref().map_or(iterations.div_ceil(group_size) as usize, |it| it.len() - 1);
         let mut balance = Self {
             phase_after,
             phases,
             slots: groups + 2,
             group_size,
-
+            scaled,
             ranks: vec![RankCells::default(); subject.trace.processes().len()],
             means_ns: Vec::new(),
             lasts: Vec::from_iter((0..groups + 2).map(|slot| slot == 0 || slot > groups)),
@@ -138,9 +166,18 @@ impl Balance {
         let (span, work) =
             (&subject.spans.by_rank[rank.index()], subject.spans.work(subject.trace, rank));
         let rule = main_loop.and_then(|it| Some((it, it.rules[rank.index()].as_ref()?)));
-        let mut cutter = rule.map(|(it, rule)| (it, Cutter::new(rule, it.count, work.start)));
+        let cutter = rule.filter(|_| self.scaled.is_none());
+        let mut cutter = cutter.map(|(it, rule)| (it, Cutter::new(rule, it.count, work.start)));
         let cells = vec![Cell::default(); self.slots * self.phases];
-        let mut own = RankCells { starts_ns: starts_ns.to_vec(), cells, lasting_ns: Vec::new() };
+        let starts_ns =
+            self.scaled.as_ref().zip(rule).map_or(starts_ns.to_vec(), |(slots, (_, rule))| {
+                turns::starts_ns(
+                    subject,
+                    (rank, rule),
+                    &Vec::from_iter(slots.iter().map(|it| it.0)),
+                )
+            });
+        let mut own = RankCells { starts_ns, cells, lasting_ns: Vec::new() };
         let mut at = Position { reached_ns: work.start, ..Position::default() };
         let (mut depths, mut iteration) = (vec![0; faster.len()], 0);
         // A cut can lie before the call that shows it, so bursts wait for the next landmark.
@@ -149,7 +186,10 @@ impl Balance {
                    at: &mut Position,
                    (code, end_ns, load_ns): (_, _, Option<f64>)| {
             let cell = self.pass(at, &own.starts_ns, code, end_ns);
-            let cell = &mut own.cells[cell];
+            let slot =
+                self.scaled.as_ref().zip(at.slot.checked_sub(1)).map(|(slots, at)| slots[at]);
+            let (cell, load_ns) =
+                (&mut own.cells[cell], load_ns.filter(|_| slot.is_none_or(|it| it.1)));
             cell.load_ns += load_ns.unwrap_or(0.0) as f32;
             cell.bursts = cell.bursts.saturating_add(load_ns.is_some().into());
         };
@@ -171,7 +211,9 @@ impl Balance {
                 .iter()
                 .zip(&mut depths)
                 .map(|(it, depth)| it.pass(depth, Some(step.meaning)));
-            let load_ns = super::is_within(span, step.call, load_ns)
+            // Without a loop, only the totals are balanced, and those need the sums.
+            let is_left_out = self.scaled.is_some() && step.call.detail.stretch().is_some();
+            let load_ns = (!is_left_out && super::is_within(span, step.call, load_ns))
                 .then_some(load_ns * factors.product::<f64>());
             pending.push((Some(step.meaning.code), step.call.end_ns, load_ns));
             if step.meaning.role.is_landmark() || pending.len() == MAX_PENDING {
@@ -223,7 +265,10 @@ impl Balance {
     /// iterations that `lasts` names.
     pub fn find_lasting(&mut self, is_noisy: bool, lasts: impl Fn(u64) -> bool) {
         let (groups, phases) = (self.slots - 2, self.phases);
-        (0..groups).for_each(|group| self.lasts[1 + group] = lasts(group as u64 * self.group_size));
+        for group in 0..groups {
+            let first = self.scaled.as_ref().map(|slots| slots[group].0 - slots[0].0);
+            self.lasts[1 + group] = lasts(first.unwrap_or(group as u64 * self.group_size));
+        }
         let stretches =
             if is_noisy { (groups / MIN_STRETCH_SLOTS).clamp(1, MAX_STRETCHES) } else { groups };
         let (mut excesses_ns, reach) = (Vec::new(), if is_noisy { 0 } else { NEAREST_SLOTS });

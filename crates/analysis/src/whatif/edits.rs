@@ -2,11 +2,13 @@
 
 use std::str::FromStr;
 
+use rankle_replay::Outcome;
 use rankle_trace::{Call, Rank, SiteKind};
 
 use super::balance::{Balance, Position, Share};
 use super::{NoPrediction, no_prediction};
 use crate::codes::{CodeId, Meaning, Role};
+use crate::scaled::extrapolation::Extrapolation;
 use crate::steps::Subject;
 
 /// One change, in one scenario.
@@ -131,17 +133,41 @@ struct RankState {
 pub(super) struct Editor<'a> {
     edits: &'a Edits<'a>,
     ranks: Vec<RankState>,
+    pub scaled: Option<Extrapolation<'a>>,
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(edits: &'a Edits<'a>) -> Self {
+    /// Has `replay` run with an editor: once, or twice for a scaled trace. It hears whether its pass
+    /// is the one that counts. Also gives [`Extrapolation::unsampled_ns`].
+    pub fn run(
+        edits: &'a Edits<'a>,
+        lanes: usize,
+        mut replay: impl FnMut(&mut Self, bool) -> Outcome,
+    ) -> (Outcome, f64) {
         let state = RankState { depths: vec![0; edits.faster.len()], ..RankState::default() };
-        Self { edits, ranks: vec![state; edits.subject.trace.processes().len()] }
+        let ranks = vec![state.clone(); edits.subject.trace.processes().len()];
+        let mut editor = Self { edits, ranks, scaled: Extrapolation::new(edits.subject, lanes) };
+        if editor.scaled.is_some() {
+            replay(&mut editor, false);
+            editor.scaled.iter_mut().for_each(Extrapolation::apply);
+            editor.ranks.fill(state);
+        }
+        (replay(&mut editor, true), editor.scaled.map_or(0.0, |it| it.unsampled_ns))
     }
 
     /// As [`rankle_replay::Guide::edit`].
     #[inline]
     pub fn edit(&mut self, rank: Rank, call: &Call, work_ns: &mut [f64]) -> bool {
+        let recorded_ns = work_ns[0];
+        let skips_meeting = self.apply_edits(rank, call, work_ns);
+        if let Some(scaled) = &mut self.scaled {
+            scaled.edit(rank, call, recorded_ns, work_ns);
+        }
+        skips_meeting
+    }
+
+    #[inline]
+    fn apply_edits(&mut self, rank: Rank, call: &Call, work_ns: &mut [f64]) -> bool {
         let (all, state) = (self.edits, &mut self.ranks[rank.index()]);
         let meaning = super::meaning(all.subject.codes, call);
         let code = meaning.map(|it| it.code);

@@ -1,7 +1,7 @@
 //! The report's replay: an ideal network, each finding without its cause, and the curves, all in
 //! one pass.
 
-use rankle_replay::{Guide, Scenario, as_recorded};
+use rankle_replay::{Guide, Passage, Scenario, as_recorded};
 use rankle_trace::{Call, Rank};
 
 use super::balance::{Balance, common_waits};
@@ -10,7 +10,7 @@ use super::outlook::Sketch;
 use super::{curves, judge, obstacle, replayed};
 use crate::codes::Role;
 use crate::figures::Figures;
-use crate::findings::Losses;
+use crate::findings::{FILE_IO, Losses, NOISE};
 use crate::loops::{MainLoop, Survey};
 use crate::pattern::Episodes;
 use crate::profile::Series;
@@ -41,17 +41,21 @@ impl From<Edit> for Fix {
     }
 }
 
-struct Watcher<'a, Progress> {
-    editor: Editor<'a>,
+struct Watcher<'a, 'b, Progress> {
+    editor: &'b mut Editor<'a>,
     /// Of the first scenarios.
-    sketches: Vec<Sketch>,
-    progress: Progress,
+    sketches: &'b mut [Sketch],
+    progress: &'b mut Progress,
 }
 
-impl<Progress: FnMut(f64)> Guide for Watcher<'_, Progress> {
+impl<Progress: FnMut(f64)> Guide for Watcher<'_, '_, Progress> {
     #[inline]
     fn edit(&mut self, rank: Rank, call: &Call, work_ns: &mut [f64]) -> bool {
         self.editor.edit(rank, call, work_ns)
+    }
+
+    fn edit_unpaired(&mut self, rank: Rank, call: &Call, start_ns: &[f64], busy_ns: &mut [f64]) {
+        self.editor.scaled.iter().for_each(|it| it.edit_unpaired(rank, call, start_ns, busy_ns));
     }
 
     #[inline]
@@ -59,6 +63,11 @@ impl<Progress: FnMut(f64)> Guide for Watcher<'_, Progress> {
         for (scenario, sketch) in self.sketches.iter_mut().enumerate() {
             sketch.add(rank, work_ns[scenario], until_ns[scenario]);
         }
+    }
+
+    #[inline]
+    fn passed(&mut self, rank: Rank, Passage { call, end_ns, .. }: Passage) {
+        self.editor.scaled.iter_mut().for_each(|it| it.passed(rank, call, end_ns));
     }
 
     fn progress(&mut self, done: f64) {
@@ -72,7 +81,7 @@ pub(crate) fn add_gains(
     (subject, tally): (Subject, &Tally),
     (survey, main_loop, whole): (&Survey, Option<&MainLoop>, &Series),
     fixes: Vec<Fix>,
-    progress: impl FnMut(f64),
+    mut progress: impl FnMut(f64),
 ) {
     let trace = subject.trace;
     if let Some(why) = obstacle(trace) {
@@ -88,7 +97,8 @@ pub(crate) fn add_gains(
     let balances = edits.iter().any(|(_, edit)| matches!(edit, Edit::Balance(_)));
     let balance = balances.then(|| {
         let group_size = main_loop.map_or(1, MainLoop::group_size);
-        let mut balance = Balance::new(subject, (survey, main_loop), group_size, &[]);
+        let least_size = if trace.scaling().is_some() { 1 } else { group_size };
+        let mut balance = Balance::new(subject, (survey, main_loop), least_size, &[]);
         let periodic = Episodes::of(whole).filter(|it| it.period().is_some());
         let periodic = periodic.map(|it| it.slots).unwrap_or_default();
         let losses = Losses::of(figures, whole);
@@ -101,16 +111,24 @@ pub(crate) fn add_gains(
     let kept_meeting = waits.find(|&code| matches!(subject.codes.role(code), Role::Collective(_)));
     let edits =
         Edits { subject, edits, faster: Vec::new(), are_alike: false, balance, kept_meeting };
-    let sketches = (0..=figures.findings.len().min(MAX_SKETCHES)).map(|_| Sketch::new(subject));
-    let mut watcher =
-        Watcher { editor: Editor::new(&edits), sketches: sketches.collect(), progress };
-    let outcome = as_recorded(replayed(subject), &scenarios, &mut watcher);
-    match judge(trace, &outcome) {
+    // Of a scaled trace only the length is predicted, and not what lies where.
+    let sketched =
+        (0..=figures.findings.len().min(MAX_SKETCHES)).filter(|_| trace.scaling().is_none());
+    let mut sketches = Vec::from_iter(sketched.map(|_| Sketch::new(subject)));
+    let replay = Editor::run(&edits, scenarios.len(), |editor, _| {
+        let sketches = &mut sketches[..];
+        as_recorded(
+            replayed(subject),
+            &scenarios,
+            &mut Watcher { editor, sketches, progress: &mut progress },
+        )
+    });
+    match judge(trace, &replay) {
         Ok(warning) => figures.notes.extend(warning),
         Err(why) => return figures.notes.push(no_gains(&why)),
     }
 
-    let (measured_ns, runs_ns) = (outcome.measured_ns, &outcome.predicted_ns);
+    let (measured_ns, runs_ns) = (replay.0.measured_ns, &replay.0.predicted_ns);
     let transfer = (runs_ns[0] / measured_ns).min(1.0);
     let efficiency = &mut figures.efficiency;
     efficiency.transfer = efficiency.communication.map(|it| transfer.max(it));
@@ -130,17 +148,23 @@ pub(crate) fn add_gains(
     }
 
     for (finding, run_ns) in figures.findings.iter_mut().zip(&runs_ns[1..]) {
-        finding.gain_s = Some((measured_ns - run_ns).max(0.0).round() / 1e9);
+        // File calls come seldom, and on few ranks, and long delays are kept apart, so the kept
+        // iterations are no sample of either.
+        let is_known = trace.scaling().is_none() || ![FILE_IO, NOISE].contains(&&*finding.id);
+        finding.gain_s = is_known.then(|| (measured_ns - run_ns).max(0.0).round() / 1e9);
     }
     let titles = figures.findings.iter().map(|it| format!("without {}", it.id));
     let titles = ["on an ideal network".to_owned()].into_iter().chain(titles);
-    let drawn = watcher.sketches.into_iter().zip(titles).zip(runs_ns);
+    let drawn = sketches.into_iter().zip(titles).zip(runs_ns);
     let mut outlooks =
         Vec::from_iter(drawn.map(|((it, title), run_ns)| it.finish(title, run_ns / 1e9)));
-    outlooks.rotate_left(1);
+    let ideal = outlooks.len().min(1);
+    outlooks.rotate_left(ideal);
     outlooks.sort_by(|a, b| a.predicted_s.total_cmp(&b.predicted_s));
     figures.charts.outlooks = outlooks;
-    figures.findings.sort_by(|a, b| b.gain_s.unwrap_or(0.0).total_cmp(&a.gain_s.unwrap_or(0.0)));
+    figures
+        .findings
+        .sort_by(|a, b| b.gain_s.unwrap_or(b.cost_s).total_cmp(&a.gain_s.unwrap_or(a.cost_s)));
 }
 
 fn no_gains(why: &str) -> String {

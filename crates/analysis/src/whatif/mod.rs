@@ -98,7 +98,10 @@ fn trouble_in_words(trace: &Trace, trouble: Trouble) -> String {
 }
 
 /// A warning on the calls that could not be replayed, or else why the outcome is worthless.
-fn judge(trace: &Trace, outcome: &Outcome) -> Result<Option<String>, String> {
+fn judge(
+    trace: &Trace,
+    (outcome, unsampled_ns): &(Outcome, f64),
+) -> Result<Option<String>, String> {
     let (troubles, first) = (&outcome.troubles, outcome.troubles.first);
     let first = first.map(|trouble| trouble_in_words(trace, trouble));
     let missing = (0..).zip(trace.processes()).filter(|(_, it)| it.is_none()).map(|it| it.0);
@@ -107,6 +110,7 @@ fn judge(trace: &Trace, outcome: &Outcome) -> Result<Option<String>, String> {
         let example = first.map_or(String::new(), |first| format!(", so {first}"));
         return Err(format!("there is no recording of {}{example}", ranks_in_words(&missing)));
     }
+    lacks_sample(*unsampled_ns, outcome)?;
     let Some(first) = first else { return Ok(None) };
     let more = match troubles.count - 1 {
         0 => String::new(),
@@ -122,6 +126,17 @@ fn judge(trace: &Trace, outcome: &Outcome) -> Result<Option<String>, String> {
     }
 }
 
+/// Why a scaled trace gives no prediction, if no kept call stands for this much of a rank's time.
+fn lacks_sample(unsampled_ns: f64, outcome: &Outcome) -> Result<(), String> {
+    match unsampled_ns / outcome.measured_ns {
+        share if share > MAX_KEPT_SHARE => Err(format!(
+            "the trace is scaled, and for {} of a rank's time in the window there is no iteration that its partners have kept too",
+            percent(share.min(1.0))
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// Whether the burst before a call may change, although it may have no length.
 #[inline]
 fn is_within(span: &std::ops::Range<u64>, call: &rankle_trace::Call, work_ns: f64) -> bool {
@@ -131,5 +146,5 @@ fn is_within(span: &std::ops::Range<u64>, call: &rankle_trace::Call, work_ns: f6
 /// Passes over the sites that overlapping adds.
 #[inline]
 fn meaning(codes: &Codes, call: &rankle_trace::Call) -> Option<crate::codes::Meaning> {
-    codes.get(call.site).filter(|_| call.count > 0)
+    codes.get(call.site).filter(|_| call.count > 0 || !call.detail.is_whole())
 }

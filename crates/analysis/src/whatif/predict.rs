@@ -18,7 +18,7 @@ use crate::steps::Subject;
 use crate::tally::Tally;
 use crate::units::seconds;
 use crate::window::Spans;
-use crate::{BadWindow, WindowChoice, place, to_s, trust};
+use crate::{BadWindow, WindowChoice, place, scaled, to_s, trust};
 
 const RECORD_AGAIN: &str =
     "record the run with `rankle record`, which keeps all that a replay needs";
@@ -33,6 +33,12 @@ pub fn predict(
 ) -> Result<Prediction, NoPrediction> {
     if let Some(why) = obstacle(trace) {
         return Err(no_prediction(format!("the run cannot be replayed: {why}"), RECORD_AGAIN));
+    }
+    if output.is_some() && (trace.scaling().is_some() || trace.has_pauses()) {
+        return Err(no_prediction(
+            "the trace is scaled or was paused, so it lacks calls that a predicted run would need",
+            "leave out -o, or record a shorter run in full",
+        ));
     }
     let (codes, mut gaps) = (&Codes::new(trace), Vec::new());
     // Damage shows only when it is read, and the calls lost there would pass for computation.
@@ -61,6 +67,7 @@ fn answer(
 ) -> Result<Result<Prediction, Vec<Gap>>, NoPrediction> {
     let (trace, mut notes) = (subject.trace, Vec::new());
     notes.extend(trace.origin().into_iter().flat_map(|origin| origin.notes.clone()));
+    notes.extend(scaled::notes(trace, "The prediction is estimated from those."));
     let stage = question.needs_machine().then(|| stage(trace, question, &mut notes)).transpose()?;
     let edits = edits(subject, question, &mut notes, progress)?;
     // On a machine collectives are their messages, and so have to stay as boosted as they were.
@@ -77,23 +84,24 @@ fn answer(
     };
     let replaying = |done| progress("replaying", done);
     let mut audience = Audience {
-        sketch: question.wants_outlook.then(|| Sketch::new(subject)),
+        sketch: (question.wants_outlook && trace.scaling().is_none()).then(|| Sketch::new(subject)),
         rerun: output
             .map(|folder| Rerun::create(subject, folder))
             .transpose()
             .map_err(cannot_write)?,
         progress: Some(&replaying),
     };
-    let outcome = match question.is_just_ideal() {
+    let replay = match question.is_just_ideal() {
         true => replayer.as_recorded(&[Scenario::ideal()], &mut audience),
         false => replayer.run(overlap, &mut audience),
     };
+    let outcome = &replay.0;
     if !outcome.gaps.is_empty() && !knows_gaps && output.is_none() {
-        return Ok(Err(outcome.gaps));
+        return Ok(Err(replay.0.gaps));
     }
     let stops = |why| no_prediction(format!("the replay cannot go on: {why}"), RECORD_AGAIN);
     let mut warnings = trust::replay_warnings(trace);
-    warnings.extend(judge(trace, &outcome).map_err(stops)?);
+    warnings.extend(judge(trace, &replay).map_err(stops)?);
     warnings.extend(outcome.troubles.has_other_threads.then(|| "Other threads than the main ones communicate. Their waits stay as they were, so a slower network costs more than is predicted.".into()));
     let lacks = trace.lacks();
     if replayer.stage.is_some() && (lacks.message_sizes || lacks.collective_sizes) {
@@ -120,7 +128,7 @@ fn answer(
     });
     if let Some(overlap) = overlap.as_mut().filter(|_| question.keeps_network()) {
         let without = replayer.as_recorded(&[Scenario::default()], &mut Audience::default());
-        let ratio = without.predicted_ns[0] / (overlap.without_s * 1e9);
+        let ratio = without.0.predicted_ns[0] / (overlap.without_s * 1e9);
         predicted_ns *= ratio;
         rescale(overlap, curves.as_mut(), ratio);
         notes.extend((output.is_some() || question.wants_outlook).then(|| {
@@ -191,6 +199,8 @@ fn edits<'a>(
                 .is_none()
                 .then(|| "No main loop was found, so only the ranks' totals are balanced.".into()),
         );
+        let is_coarse = subject.trace.scaling().and(main_loop.as_ref()).is_some_and(|it| !scaled::turns::are_kept_whole(subject, it));
+        notes.extend(is_coarse.then(|| "The main loop's iterations are too long to be kept whole, so only the ranks' totals are balanced.".into()));
         edits.push((0, Edit::Balance(Share::All)));
         Balance::new(subject, (&survey, main_loop.as_ref()), 1, &faster)
     });

@@ -27,7 +27,7 @@ pub(super) struct Audience<'a> {
 }
 
 struct Watcher<'a, 'b, 'c> {
-    editor: Editor<'a>,
+    editor: &'b mut Editor<'a>,
     audience: &'b mut Audience<'c>,
 }
 
@@ -35,6 +35,10 @@ impl Guide for Watcher<'_, '_, '_> {
     #[inline]
     fn edit(&mut self, rank: Rank, call: &Call, work_ns: &mut [f64]) -> bool {
         self.editor.edit(rank, call, work_ns)
+    }
+
+    fn edit_unpaired(&mut self, rank: Rank, call: &Call, start_ns: &[f64], busy_ns: &mut [f64]) {
+        self.editor.scaled.iter().for_each(|it| it.edit_unpaired(rank, call, start_ns, busy_ns));
     }
 
     #[inline]
@@ -46,6 +50,7 @@ impl Guide for Watcher<'_, '_, '_> {
 
     #[inline]
     fn passed(&mut self, rank: Rank, passage: Passage) {
+        self.editor.scaled.iter_mut().for_each(|it| it.passed(rank, passage.call, passage.end_ns));
         if let Some(rerun) = &mut self.audience.rerun {
             rerun.add(rank, passage);
         }
@@ -69,7 +74,8 @@ pub(super) struct Replayer<'a> {
 }
 
 impl Replayer<'_> {
-    pub fn run(&self, overlap: Option<Overlap>, audience: &mut Audience) -> Outcome {
+    /// As [`Editor::run`].
+    pub fn run(&self, overlap: Option<Overlap>, audience: &mut Audience) -> (Outcome, f64) {
         match &self.stage {
             Some(stage) => self.on(stage, &stage.machine, overlap, audience),
             None => self.as_recorded(&[Scenario::default()], audience),
@@ -82,23 +88,37 @@ impl Replayer<'_> {
         machine: &Machine,
         overlap: Option<Overlap>,
         audience: &mut Audience,
-    ) -> Outcome {
-        let mut watcher = Watcher { editor: Editor::new(&self.edits), audience };
+    ) -> (Outcome, f64) {
         let subject = replayed(self.edits.subject);
-        on_machine(subject, (machine, &stage.placement), overlap, self.boosts, &mut watcher)
+        self.watched(1, audience, |watcher| {
+            on_machine(subject, (machine, &stage.placement), overlap, self.boosts, watcher)
+        })
     }
 
-    pub fn as_recorded(&self, scenarios: &[Scenario], audience: &mut Audience) -> Outcome {
-        let mut watcher = Watcher { editor: Editor::new(&self.edits), audience };
-        let scenarios = scenarios.iter().map(|&it| Scenario { boosts: self.boosts, ..it });
-        as_recorded(replayed(self.edits.subject), &Vec::from_iter(scenarios), &mut watcher)
+    pub fn as_recorded(&self, scenarios: &[Scenario], audience: &mut Audience) -> (Outcome, f64) {
+        let scenarios =
+            Vec::from_iter(scenarios.iter().map(|&it| Scenario { boosts: self.boosts, ..it }));
+        let subject = replayed(self.edits.subject);
+        self.watched(scenarios.len(), audience, |watcher| as_recorded(subject, &scenarios, watcher))
+    }
+
+    fn watched(
+        &self,
+        lanes: usize,
+        audience: &mut Audience,
+        replay: impl Fn(&mut Watcher) -> Outcome,
+    ) -> (Outcome, f64) {
+        Editor::run(&self.edits, lanes, |editor, counts| match counts {
+            true => replay(&mut Watcher { editor, audience }),
+            false => replay(&mut Watcher { editor, audience: &mut Audience::default() }),
+        })
     }
 
     /// The run time of each variant of the stage.
     pub fn runs_ns(&self, stage: &Stage, variants: &[(Machine, Option<Overlap>)]) -> Vec<f64> {
         let max_threads = (MAX_RANKS_AT_ONCE / stage.placement.ranks() as usize).max(1);
         map_in_parallel(variants, max_threads, |(machine, overlap)| {
-            self.on(stage, machine, *overlap, &mut Audience::default()).predicted_ns[0]
+            self.on(stage, machine, *overlap, &mut Audience::default()).0.predicted_ns[0]
         })
     }
 
@@ -125,7 +145,7 @@ impl Replayer<'_> {
                         scenarios.iter().map(|it| (slower(&stage.machine, level, it), overlap));
                     self.runs_ns(stage, &Vec::from_iter(variants))
                 }
-                None => self.as_recorded(&scenarios, &mut Audience::default()).predicted_ns,
+                None => self.as_recorded(&scenarios, &mut Audience::default()).0.predicted_ns,
             };
             both.add(&drags, &runs_ns);
             drags = both.samples.each_ref().map(curves::Samples::refinements);

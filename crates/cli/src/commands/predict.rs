@@ -3,12 +3,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rankle_analysis::{OverlapPattern, Question, SpeedUp, WindowChoice, analyse, predict};
 use rankle_topology::quantity::{parse_bandwidth, parse_ns};
 use rankle_topology::{MAX_FILE_BYTES, Machine, Order, PRESETS, Wish};
-use rankle_trace::folder::RunFolder;
 
+use crate::draft::Draft;
 use crate::messages::{self, problem};
 use crate::progress::Progress;
 use crate::reading::{self, Reading, shown};
@@ -155,36 +155,16 @@ impl Predict {
         Ok(question)
     }
 
-    /// The run is made beside its place, so that a failure leaves nothing there.
-    fn draft(output: &Path) -> Result<tempfile::TempDir> {
-        let is_free = fs::read_dir(output).map_or(!output.exists(), |mut it| it.next().is_none());
-        if !is_free {
-            return Err(problem(
-                format!("{} exists already", output.display()),
-                "choose a new or empty folder with -o",
-            ));
-        }
-        let parent = std::path::absolute(output)?.parent().map(Path::to_owned).unwrap_or_default();
-        let made = fs::create_dir_all(&parent)
-            .and_then(|()| tempfile::Builder::new().prefix(".rankle-").tempdir_in(&parent));
-        made.map_err(|error| {
-            problem(
-                format!("cannot write in {}: {error}", parent.display()),
-                "choose another folder with -o",
-            )
-        })
-    }
-
     pub fn run(self) -> Result<ExitCode> {
         let question = self.question()?;
         self.html.iter().try_for_each(|path| reading::spare_the_trace(&self.trace, path))?;
-        let draft = self.output.as_deref().map(Self::draft).transpose()?;
-        let folder = draft.as_ref().map(|draft| RunFolder::new(draft.path().join("run")));
-        folder.iter().try_for_each(|folder| fs::create_dir(folder.path()))?;
+        let draft = self.output.as_deref().map(Draft::beside).transpose()?;
         let progress = Progress::start();
         let trace = self.reading.open(&self.trace, &progress)?;
         let prediction =
-            predict(&trace, &question, folder.as_ref(), &|step, done| progress.show(step, done));
+            predict(&trace, &question, draft.as_ref().map(|it| &it.folder), &|step, done| {
+                progress.show(step, done)
+            });
         let prediction = prediction.map_err(|error| problem(error.what, error.help))?;
         if let Some(path) = &self.html {
             let figures =
@@ -192,9 +172,8 @@ impl Predict {
             reading::write_file(&rankle_report::prediction_html(&figures, &prediction), path)?;
         }
         drop(progress);
-        if let Some((folder, output)) = folder.zip(self.output.as_deref()) {
-            fs::rename(folder.path(), output)
-                .with_context(|| format!("cannot make {}", output.display()))?;
+        if let Some((draft, output)) = draft.zip(self.output.as_deref()) {
+            draft.finish(output)?;
             messages::note(&format!("the predicted run is in {}", shown(output).display()));
         }
 

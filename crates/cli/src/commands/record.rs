@@ -6,7 +6,9 @@ use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Result;
+use rankle_analysis::{BadWindow, WindowChoice};
 use rankle_launch::{FolderError, Job, Outcome, Role, agent, prepare_folder};
+use rankle_mpi::settings;
 use rankle_trace::folder::RunFolder;
 
 use super::boost::{Boosting, checked_topology};
@@ -26,6 +28,15 @@ pub struct Record {
     /// Replace a run that is already there
     #[arg(long)]
     force: bool,
+    /// For a long run: keep some iterations in full and exact sums of the others, so that the trace stops growing
+    #[arg(long)]
+    scaled: bool,
+    /// Go on as with --scaled before the run outgrows this, such as 10GB [default: half of the free space]
+    #[arg(long, value_name = "SIZE", value_parser = budget_bytes)]
+    max_size: Option<u64>,
+    /// Record only this time after MPI_Init, such as 60:120 or 10min:. MPI_Pcontrol pauses too
+    #[arg(long, value_name = "START:END", value_parser = window_ns)]
+    window: Option<String>,
     /// Sample each running thread so often a second, for `rankle fold`. 100 is enough, and costs about 2%
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(0..=10_000))]
     sample: Option<u32>,
@@ -50,6 +61,23 @@ pub struct Record {
     command: Vec<OsString>,
 }
 
+fn budget_bytes(text: &str) -> Result<u64, &'static str> {
+    let size_bytes = rankle_topology::quantity::parse_bytes(text)?;
+    Some(size_bytes)
+        .filter(|&it| it >= 100_000)
+        .ok_or("a run needs at least 100kB; give a unit, such as 10GB")
+}
+
+/// As the agent takes it.
+fn window_ns(text: &str) -> Result<String, String> {
+    match text.parse() {
+        Ok(WindowChoice::Between { start_ns, end_ns: u64::MAX }) => Ok(format!("{start_ns}:")),
+        Ok(WindowChoice::Between { start_ns, end_ns }) => Ok(format!("{start_ns}:{end_ns}")),
+        Err(error @ BadWindow::Backwards) => Err(error.to_string()),
+        _ => Err("expected START:END in seconds, such as 60:120 or 10min:".into()),
+    }
+}
+
 impl Record {
     pub fn run(mut self) -> Result<ExitCode> {
         let program = self.command.remove(0);
@@ -57,6 +85,11 @@ impl Record {
         job.watches_buffers = self.buffers;
         job.sends_nvtx = self.nvtx;
         (job.sample_rate_hz, job.stack_depth) = (self.sample, self.stack_depth);
+        if self.scaled {
+            job.set(settings::SCALED, "on");
+        }
+        self.max_size.into_iter().for_each(|it| job.set(settings::BUDGET_BYTES, it));
+        self.window.into_iter().for_each(|it| job.set(settings::WINDOW_NS, it));
         let topology = checked_topology(&job, self.topology)?;
         let boosting =
             self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));
@@ -171,10 +204,12 @@ pub fn verdict(job: &Job, folder: &RunFolder, status: ExitStatus) -> Result<Stri
     }
 
     for later in folder.later_jobs() {
+        reading::bundle(&later);
         // Now, while its binaries are at hand. `rankle report` will tell of any trouble.
         let figures = reading::figures(&later);
         let _ = figures.and_then(|figures| reading::write_page(&figures, &later.page_path()));
     }
+    reading::bundle(folder);
     let figures = match reading::figures(folder) {
         Err(_) if has_warned => return Ok(String::new()),
         figures => figures?,

@@ -36,6 +36,9 @@ impl Report {
         if let Some(path) = &self.html {
             reading::spare_the_trace(&self.trace, path)?;
         }
+        // A run that was recorded inside its launcher has had nobody to finish it.
+        let unfinished = rankle_open::run_folder(&self.trace).filter(|it| it.has_warning_token());
+        unfinished.iter().for_each(reading::bundle);
         let read = match (self.totals, self.no_replay) {
             (true, _) => Reading::total_figures,
             (_, true) => Reading::figures_without_replay,

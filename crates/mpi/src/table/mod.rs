@@ -42,6 +42,8 @@ pub enum Operation {
     Read,
     /// Writes to a file.
     Write,
+    /// Pauses the recording, or lets it go on.
+    Control,
     /// Only its time matters.
     Plain,
 }
@@ -159,6 +161,8 @@ roles! {
     Indices "*index",
     /// Points to the length of that array.
     IndexCount "*indices",
+    /// That of `MPI_Pcontrol`.
+    Level "level",
 }
 
 /// What a call does, and what its arguments mean.

@@ -17,6 +17,8 @@ const BLOCKING: &[Row] = &[
     ("Finalize", Finalize, ""),
     ("Session_finalize", Finalize, "*session"),
     ("Abort", Abort, "comm _"),
+    // Other tools read further arguments, so all that registers can hold are passed on.
+    ("Pcontrol", Control, "level _ _ _ _ _"),
 
     ("Send+ Bsend+ Rsend+ Ssend+", Transfer, "_ count type peer tag comm"),
     ("Recv+", Transfer, "_ _ _ source rtag comm *status"),

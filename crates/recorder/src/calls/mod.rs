@@ -23,6 +23,7 @@ use rankle_trace::format::live::Entered;
 
 use crate::comms::{Comm, Object};
 use crate::lane::Lane;
+use crate::pauses;
 use crate::recording::{Objects, Recording};
 use crate::requests::Request;
 pub use intent::{Intent, intents};
@@ -266,6 +267,7 @@ impl<S: Shaped> Returned<'_, S> {
             Operation::Finalize => {
                 self.objects.comms.worlds.retain(|it| Some(*it) != self.scratch.closing)
             }
+            Operation::Control => pauses::control(self.recording, self.arguments.int(Role::Level)?),
             Operation::Probe => self.probe()?,
             Operation::Start => self.start(),
             Operation::Cancel => self.cancel(),

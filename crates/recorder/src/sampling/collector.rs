@@ -8,7 +8,6 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
 use rankle_trace::FrameId;
-use rankle_trace::format::MAIN_STREAM;
 use rankle_trace::format::definitions::Definition;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +21,9 @@ use crate::{clock, host};
 
 const MAX_THREADS: usize = 1024;
 /// A new thread is found within this time.
-const LONGEST_PAUSE_NS: u64 = 50_000_000;
+const LONGEST_PAUSE_NS: u64 = 100_000_000;
+/// The first pause, which then doubles. Most programs start their threads early.
+const FIRST_PAUSE_NS: u64 = 12_500_000;
 /// A thread gets a new period, a quarter longer or shorter at most, after so many samples. Each
 /// change loses half a period on average.
 const SAMPLES_PER_PERIOD: u32 = 8;
@@ -57,6 +58,7 @@ struct Collector {
     stacks: Stacks,
     clock_offset_ns: i64,
     random: fastrand::Rng,
+    longest_pause_ns: u64,
     has_warned: bool,
 }
 
@@ -85,11 +87,12 @@ pub fn run(
         stacks: Stacks::new(store, settings.stack_depth),
         clock_offset_ns: host::monotonic_offset_ns(),
         random: fastrand::Rng::with_seed(recording.clock.ticks()),
+        longest_pause_ns: FIRST_PAUSE_NS,
         has_warned: false,
     };
     let (mut charged_ns, mut searched_ns) = (0, 0);
     let end_ticks = loop {
-        if clock::monotonic_ns() - searched_ns >= LONGEST_PAUSE_NS / 2 {
+        if clock::monotonic_ns() - searched_ns >= collector.longest_pause_ns / 4 {
             collector.find_threads();
             searched_ns = clock::monotonic_ns();
         }
@@ -111,11 +114,12 @@ pub fn run(
 }
 
 impl Collector {
-    /// Until the smallest ring is a third full. It varies, so that no loop keeps step with it.
+    /// Until the smallest ring is half full. It varies, so that no loop keeps step with it.
     fn pause(&mut self) -> Duration {
         let events = self.threads.values().flatten().filter_map(|it| it.tap.events.get());
         let filling_ns = events.map(|it| it.capacity as u64 * self.plan.period_ns()).min();
-        let pause_ns = filling_ns.map_or(LONGEST_PAUSE_NS, |it| (it / 3).min(LONGEST_PAUSE_NS));
+        let pause_ns = filling_ns.map_or(u64::MAX, |it| it / 2).min(self.longest_pause_ns);
+        self.longest_pause_ns = (2 * self.longest_pause_ns).min(LONGEST_PAUSE_NS);
         Duration::from_nanos(self.random.u64(pause_ns * 3 / 4..=pause_ns))
     }
 
@@ -128,7 +132,7 @@ impl Collector {
         self.threads.retain(|id, _| living.binary_search(id).is_ok());
         living.retain(|id| !self.threads.contains_key(id));
         // The main thread comes first, in case there is not room for all.
-        living.sort_by_key(|&id| !Tap::of(id).is_some_and(|tap| is_main(&tap)));
+        living.sort_by_key(|&id| !Tap::of(id).is_some_and(|tap| tap.is_main()));
         for id in living {
             let thread = self.attach(id);
             self.threads.insert(id, thread);
@@ -139,7 +143,7 @@ impl Collector {
         let tap = Tap::of(id).filter(|_| host::is_own_thread(id))?;
         let opened = match self.threads.values().flatten().count() {
             MAX_THREADS.. => Err(format!("there were more than {MAX_THREADS}")),
-            _ => Events::open(&self.plan, id, is_main(&tap)).map_err(|error| {
+            _ => Events::open(&self.plan, id, tap.is_main()).map_err(|error| {
                 format!("{error}; raise `ulimit -l` and `ulimit -n`, or give --stack-depth 3")
             }),
         };
@@ -198,7 +202,7 @@ impl Collector {
                     samples += 1;
                 }
             });
-            if is_main(&tap) {
+            if tap.is_main() {
                 recording.add_overhead(recording.ticks_in(SAMPLE_COST * samples));
             }
             thread.samples_of_period += samples;
@@ -209,11 +213,8 @@ impl Collector {
             }
         }
         self.streams.note_lost(lost);
+        recording.store.set_sampled_until(anchor.ticks);
     }
-}
-
-fn is_main(tap: &Tap) -> bool {
-    tap.calls_stream.load(Relaxed) == MAIN_STREAM
 }
 
 impl Thread {

@@ -1,7 +1,8 @@
 //! A thread's own part: its counters at both edges of a burst or a region, and those it publishes.
 //!
 //! A reading is a system call. So a site must earn each one with long stretches that have begun
-//! there, and the two are kept only if a sample has fallen between them.
+//! there, none is made where no sample can come before the stretch usually ends, and the two are
+//! kept only if a sample has fallen between them.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Once};
@@ -17,7 +18,7 @@ use crate::recording::{self, Recording};
 use crate::threads::with_recorder;
 use crate::trouble::lock;
 
-/// So much time earns one reading, which keeps them to about a third of a percent.
+/// So much time earns one reading, which bounds their cost where stretches vary.
 const EARNING_TIME: Duration = Duration::from_micros(200);
 const MAX_EARNED: u64 = 64;
 const MAX_DEPTH: usize = 32;
@@ -36,11 +37,33 @@ struct Stretch {
     head: Option<u64>,
 }
 
+/// Tells from a ring's head when the next sample can come at the earliest.
+#[derive(Default)]
+struct Forecast {
+    head: u64,
+    checked_ticks: u64,
+    /// The last sample came after this.
+    sampled_ticks: u64,
+}
+
+impl Forecast {
+    fn earliest_ticks(&mut self, head: u64, now_ticks: u64, period_ticks: u64) -> u64 {
+        let checked_ticks = std::mem::replace(&mut self.checked_ticks, now_ticks);
+        if std::mem::replace(&mut self.head, head) != head {
+            self.sampled_ticks = checked_ticks;
+        }
+        self.sampled_ticks.saturating_add(period_ticks)
+    }
+}
+
 pub struct Edges {
     tap: Option<Arc<Tap>>,
     earning_ticks: u64,
     burst: Stretch,
     earned: [u8; 256],
+    /// By account, the longest of the last few stretches.
+    usual_ticks: [u64; 256],
+    forecast: Forecast,
     regions: [Stretch; MAX_DEPTH],
     depth: usize,
     /// The first of [`NAMES`].
@@ -52,8 +75,18 @@ impl Default for Edges {
     /// Those of a thread that is not sampled.
     fn default() -> Self {
         let (tap, burst, regions, depth, names, noted_head) = Default::default();
-        let (earning_ticks, earned) = (u64::MAX, [0; 256]);
-        Self { tap, earning_ticks, burst, earned, regions, depth, names, noted_head }
+        Self {
+            tap,
+            earning_ticks: u64::MAX,
+            burst,
+            earned: [0; 256],
+            usual_ticks: [0; 256],
+            forecast: Forecast::default(),
+            regions,
+            depth,
+            names,
+            noted_head,
+        }
     }
 }
 
@@ -112,21 +145,25 @@ impl Edges {
 
     #[cold]
     fn read_at_start(&mut self, account: u8, ticks: u64) -> Option<u64> {
-        self.earned[usize::from(account)] -= 1;
-        let tap = recording::active().and(self.tap.as_ref())?;
-        let events = tap.events.get()?;
-        let head = events.ring.head();
-        tap.note_edge(events, ticks).map(|()| head)
+        let (account, tap) = (usize::from(account), self.tap.as_ref()?);
+        let (recording, events) = (recording::active()?, tap.events.get()?);
+        let (head, period_ticks) = (events.ring.head(), recording.ticks_in(events.period()));
+        let end_ticks = ticks.saturating_add(self.usual_ticks[account] / 2 * 3);
+        (self.forecast.earliest_ticks(head, ticks, period_ticks) <= end_ticks).then_some(())?;
+        self.earned[account] -= 1;
+        read(tap, ticks).map(|()| head)
     }
 
     #[cold]
     fn settle(&mut self, Stretch { account, start_ticks, head }: Stretch, ticks: u64) {
         let earned = &mut self.earned[usize::from(account)];
-        let more = ticks.saturating_sub(start_ticks) / self.earning_ticks;
-        *earned = (u64::from(*earned) + more).min(MAX_EARNED) as u8;
+        let length_ticks = ticks.saturating_sub(start_ticks);
+        *earned = (u64::from(*earned) + length_ticks / self.earning_ticks).min(MAX_EARNED) as u8;
+        let usual_ticks = &mut self.usual_ticks[usize::from(account)];
+        *usual_ticks = length_ticks.max(*usual_ticks / 4 * 3);
         let (Some(head), Some(tap)) = (head, &self.tap) else { return };
         match tap.events.get().filter(|events| events.ring.head() != head) {
-            Some(events) => _ = tap.note_edge(events, ticks),
+            Some(_) => _ = read(tap, ticks),
             None => tap.withdraw_edge(start_ticks),
         }
     }
@@ -143,6 +180,17 @@ impl Edges {
         tap.add(counter, amount);
         Some(())
     }
+}
+
+/// Reads the counters for an edge. The time that it takes the main thread is overhead.
+fn read(tap: &Tap, ticks: u64) -> Option<()> {
+    let recording = recording::active()?;
+    let start_ticks = recording.clock.ticks();
+    tap.note_edge(tap.events.get()?, ticks)?;
+    if tap.is_main() {
+        recording.add_overhead(recording.clock.ticks().saturating_sub(start_ticks));
+    }
+    Some(())
 }
 
 /// The number of a counter that this thread has not used yet.

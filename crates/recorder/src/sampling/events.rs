@@ -3,6 +3,8 @@
 use std::ffi::c_int;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use perf_event_open_sys::{bindings as perf, ioctls, perf_event_open};
@@ -175,6 +177,7 @@ pub struct Events {
     group: Group,
     /// How many samples the ring holds.
     pub capacity: usize,
+    period_ns: AtomicU64,
 }
 
 impl Events {
@@ -193,7 +196,13 @@ impl Events {
             }
         };
         group.enable()?;
-        Ok(Self { ring, group, capacity: ring_bytes / sample_bytes })
+        let period_ns = plan.period_ns().into();
+        Ok(Self { ring, group, capacity: ring_bytes / sample_bytes, period_ns })
+    }
+
+    /// The CPU time from one sample to the next.
+    pub fn period(&self) -> Duration {
+        Duration::from_nanos(self.period_ns.load(Relaxed))
     }
 
     pub fn counts(&self) -> Option<Counts> {
@@ -203,6 +212,7 @@ impl Events {
     /// The clock starts again, and forgets how far it had come towards the next sample.
     pub fn set_period(&self, period_ns: u64) {
         const REQUEST: libc::c_ulong = perf::PERIOD as _;
+        self.period_ns.store(period_ns, Relaxed);
         if let Ok(clock) = self.group.clock() {
             // SAFETY: It reads one integer.
             unsafe { libc::ioctl(clock, REQUEST, &raw const period_ns) };

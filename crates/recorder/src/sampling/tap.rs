@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+use rankle_trace::format::MAIN_STREAM;
 use rustc_hash::FxHashMap;
 
 use super::events::{Counts, Events};
@@ -66,6 +67,10 @@ impl Tap {
         living.sort_unstable();
         living.dedup();
         (living, ended)
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.calls_stream.load(Relaxed) == MAIN_STREAM
     }
 
     pub fn published(&self) -> Published {

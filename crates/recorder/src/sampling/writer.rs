@@ -35,6 +35,8 @@ impl Writer {
         counters: usize,
         stack: &[FrameId],
     ) {
+        let is_wanted = !stack.is_empty() && store.draw_sample(self.stream, now.ticks);
+        let stack = if is_wanted { stack } else { &[] };
         let counted =
             (0..counters).map(|at| (at, now.counts[at].saturating_sub(before.counts[at])));
         let used =

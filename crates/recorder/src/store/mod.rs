@@ -2,6 +2,7 @@
 
 mod file;
 mod live_file;
+mod scaling;
 
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
@@ -14,12 +15,15 @@ use rankle_trace::format::events::EventsWriter;
 use rankle_trace::format::frame::{BlockName, Effort};
 use rankle_trace::format::live::{POLL_SITES, SLOT_BYTES, Slot, SlotImage};
 use rankle_trace::format::{BLOCK_BYTES, DEFINITIONS_STREAM};
+use rankle_trace::scaled::Keeping;
 
 use crate::cancel::Uncancellable;
+use crate::clock::Clock;
 use crate::trouble::{self, lock};
 use crate::{host, recording};
 use file::LimitedFile;
 use live_file::LiveFile;
+use scaling::Scaling;
 
 const DEFINITIONS: usize = DEFINITIONS_STREAM as usize;
 
@@ -32,6 +36,8 @@ pub struct Store {
 
 struct Files {
     rank: u32,
+    clock: Clock,
+    scaling: Scaling,
     events: EventsWriter<LimitedFile>,
     live: LiveFile,
     live_path: PathBuf,
@@ -72,14 +78,21 @@ pub fn warn_of(folder: &RunFolder, error: &io::Error) {
 }
 
 impl Store {
-    pub fn create(run: &RunFolder, job: &str, rank: u32) -> io::Result<Self> {
+    pub fn create(
+        run: &RunFolder,
+        job: &str,
+        (rank, ranks): (u32, u32),
+        clock: Clock,
+    ) -> io::Result<Self> {
         file::check_size_limit(SLOT_BYTES as u64)?;
         let (folder, file) = claim(run, job, rank)?;
         let live_path = folder.live_path(rank);
         let (events, live) = (EventsWriter::new(file)?, LiveFile::create(&live_path)?);
         let tail_is_copied = live.is_copied();
         let (streams, without_calls, block) = (Vec::new(), vec![DEFINITIONS], Vec::new());
-        let mut files = Files { rank, events, live, live_path, streams, without_calls, block };
+        let scaling = Scaling::new(folder.clone(), rank, ranks);
+        let mut files =
+            Files { rank, clock, scaling, events, live, live_path, streams, without_calls, block };
         files.add_stream()?;
         Ok(Self { files: Mutex::new(Some(files)), folder, tail_is_copied })
     }
@@ -114,11 +127,48 @@ impl Store {
 
     /// Moves the block in a stream's slot to the events file, with `overflow` at its end.
     pub fn seal(&self, stream: usize, overflow: &[u8], effort: Effort) {
-        self.with_files(|files| {
+        let notice = self.with_files(|files| {
             // Definitions precede their use, so that a file that is cut short still has them.
             files.seal(DEFINITIONS, &[])?;
-            files.seal_with(effort, stream, overflow)
+            files.seal_with(effort, stream, overflow)?;
+            let Some(text) = files.scaling.mind_budget(files.events.written_bytes()) else {
+                return Ok(false);
+            };
+            files.define(&Definition::Warning { text: format!("{text}; --max-size sets it") })?;
+            Ok(self.folder.note_over_budget())
         });
+        if notice == Some(true) {
+            trouble::tell(
+                "the recording nears its size budget, so from now on it keeps only some iterations \
+                 in full, and sums of the others. The job goes on.",
+            );
+        }
+    }
+
+    pub fn is_scaled(&self) -> bool {
+        self.with_files(|files| Ok(files.scaling.scaler.keeping > Keeping::All)) == Some(true)
+    }
+
+    /// Tells of a sample for a stream of readings, and says whether its stack is wanted.
+    pub fn draw_sample(&self, stream: usize, ticks: u64) -> bool {
+        let is_drawn = self.with_files(|files| {
+            let scaler = &mut files.scaling.scaler;
+            let (before, is_drawn) =
+                (scaler.sampled_share(), scaler.draw_sample(stream as u32, ticks));
+            let share = scaler.sampled_share();
+            if share < before {
+                files.define(&Definition::SamplesThinned { share })?;
+            }
+            Ok(is_drawn)
+        });
+        is_drawn == Some(true)
+    }
+
+    /// All samples up to this time have been told.
+    pub fn set_sampled_until(&self, ticks: u64) {
+        lock(&self.files)
+            .iter_mut()
+            .for_each(|files| files.scaling.scaler.set_sampled_until(ticks));
     }
 
     /// Gives a sign of life, and brings the live file up to date. False once the store is closed.
@@ -153,7 +203,10 @@ impl Store {
         }
         match files.events.finish() {
             // A new run may have replaced this one meanwhile.
-            Ok(_) if files.live.is_at(&files.live_path) => drop(fs::remove_file(files.live_path)),
+            Ok(_) if files.live.is_at(&files.live_path) => {
+                files.scaling.remove_recent();
+                let _ = fs::remove_file(files.live_path);
+            }
             Ok(_) => {}
             Err(error) => warn_of(&self.folder, &error),
         }
@@ -169,6 +222,7 @@ impl Files {
     }
 
     fn define(&mut self, definition: &Definition) -> io::Result<()> {
+        self.scaling.scaler.define(definition);
         let (slot, line) = (self.streams[DEFINITIONS].0, definition.to_line());
         if !slot.append(&line) {
             return self.seal(DEFINITIONS, &line);
@@ -202,7 +256,7 @@ impl Files {
         let has_calls = !self.without_calls.contains(&stream);
         let first_ticks = if has_calls { Decoder::first_ticks(&self.block) } else { 0 };
         let name = BlockName { rank: self.rank, stream: stream as u32, sequence, first_ticks };
-        self.events.write_block(name, &self.block, effort)?;
+        self.scaling.store(&mut self.events, (name, &self.block), effort, self.clock.ticks())?;
         self.streams[stream].1 = sequence + 1;
         slot.start_block(sequence + 1);
         self.live.restart(stream);
@@ -211,6 +265,7 @@ impl Files {
 
     fn seal_all(&mut self, finalize_ticks: u64) -> io::Result<()> {
         self.seal(DEFINITIONS, &[])?;
+        self.scaling.scaler.end_pauses_at(finalize_ticks);
         for stream in DEFINITIONS + 1..self.streams.len() {
             // Its thread may still be adding a file call or a mark, so each part is read once,
             // and the runs after the block that they move to.
@@ -220,6 +275,7 @@ impl Files {
             (0..POLL_SITES).for_each(|index| slot.clear_polls(index));
             self.write_block(Effort::Usual, stream)?;
         }
+        self.scaling.finish(&mut self.events)?;
         let blocks = self.streams[DEFINITIONS + 1..].iter().map(|stream| stream.1).collect();
         self.seal(DEFINITIONS, &Definition::Finished { finalize_ticks, blocks }.to_line())
     }

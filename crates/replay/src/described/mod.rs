@@ -361,6 +361,11 @@ impl<G: Guide> Engine<'_, '_, G> {
         };
         let is_undescribed = |wait: &Wait| matches!(wait, Wait::Met(seat) if self.program.meetings[seat.meeting].collective.is_none());
         let end_ns = match step.class {
+            Class::Kept if !line.call().detail.is_whole() && step.starts.is_empty() => {
+                let mut busy_ns = [busy_ns];
+                self.guide.edit_unpaired(rank, line.call(), &[runner.call_start_ns], &mut busy_ns);
+                runner.call_start_ns + busy_ns[0]
+            }
             Class::Kept | Class::Mark => runner.call_start_ns + busy_ns,
             Class::Io { .. } => waited_until_ns + own_ns(),
             Class::Setup | Class::Finalize => waited_until_ns + own_ns() * self.setup_share,

@@ -103,7 +103,7 @@ impl<M: Default, G: Default> Translator<'_, '_, M, G> {
                     self.meet(caller, comm, None);
                 }
             }
-            ActionKind::ThreadWork | ActionKind::Copy => {}
+            _ => {}
         }
     }
 

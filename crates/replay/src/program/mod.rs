@@ -190,8 +190,9 @@ impl<'a, M: Default, G: Default> Program<'a, M, G> {
         (step.site, step.start_ns, step.end_ns) = (call.site, call.start_ns, call.end_ns);
         step.busy_ns = call.busy_ns;
         step.class = if call.count == 0 { Class::Mark } else { self.meanings.class(call.site) };
-        let is_inside = span.start <= call.start_ns && call.end_ns <= span.end;
-        let is_after = call.start_ns > span.end;
+        let is_inside =
+            span.start <= call.start_ns && call.end_ns <= span.end && call.detail.is_whole();
+        let is_after = call.time().start > span.end;
         line.is_done |= is_after && !self.reads_to_the_end;
         if !is_after {
             let Self { messages, meetings, troubles, meanings, .. } = self;
@@ -255,7 +256,9 @@ impl<'a, M: Default, G: Default> Program<'a, M, G> {
         let (mut measured_ns, mut predicted_ns) = (0.0_f64, vec![0.0_f64; scenarios]);
         for &rank in &used {
             let from_ns = if counts_from_own_starts { spans[rank.index()].start } else { first_ns };
-            let length_ns = (self.span_end_ns(rank) - from_ns) as f64;
+            let time = from_ns..self.span_end_ns(rank);
+            let length_ns =
+                (time.end - time.start).saturating_sub(trace.paused_ns(rank, &time)) as f64;
             measured_ns = measured_ns.max(length_ns);
             // What follows the span has kept its length.
             let reached_ns = self.lines[rank.index()].bursts.reached_ns as f64;

@@ -255,6 +255,10 @@ impl<'a, 'b, const N: usize, G: Guide> Engine<'a, 'b, N, G> {
         let (step, start_ns) = (&line.step, runner.clock_ns);
         if step.only_polls() {
             runner.polled_ns = runner.polled_ns.saturating_add(step.busy_ns);
+        } else if !line.call().detail.is_whole() {
+            let mut busy_ns = [step.busy_ns as f64; N];
+            self.guide.edit_unpaired(rank, line.call(), &start_ns, &mut busy_ns);
+            each(&mut runner.clock_ns, |lane, clock_ns| clock_ns + busy_ns[lane]);
         } else if step.busy_ns > 0 {
             let (share, busy_ns) = (self.lanes.share_of(step.class, 0), step.busy_ns as f64);
             each(&mut runner.clock_ns, |lane, clock_ns| clock_ns + busy_ns * share[lane]);

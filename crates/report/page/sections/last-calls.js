@@ -29,10 +29,11 @@ export function lastCalls({ figures, stops }) {
   const headings = ["Ranks", "Last call", "Called at"].map((title) => html("th", {}, title));
   const head = html("tr", {}, headings, html("th", { class: "number" }, "For"));
   const table = html("table", {}, html("thead", {}, head), html("tbody", {}, stops.map(row)));
+  const until = figures.running ? "this page was made" : "their recordings ended";
   return section(
     "last-calls",
-    "The run did not finish",
-    "Where its ranks were when their recordings ended, the smallest group first.",
+    figures.running ? "The job is still running" : "The run did not finish",
+    `Where its ranks were when ${until}, the smallest group first.`,
     html("div", { class: "scroll" }, table),
   );
 }

@@ -40,7 +40,10 @@ pub(super) fn unfinished(screen: &mut Screen, figures: &Figures, stops: &[Group]
         }
         return;
     }
-    screen.line(ALARM, "The run did not finish. Where its ranks were:");
+    match figures.running {
+        true => screen.line(CAUTION, "The job is still running. Where its ranks are:"),
+        false => screen.line(ALARM, "The run did not finish. Where its ranks were:"),
+    }
     let (shown, rest) = stops.split_at(limit.min(stops.len()));
     let labels: Vec<_> = shown.iter().map(|stop| names::ranks(&stop.ranks, 2)).collect();
     let label_columns = labels.iter().map(|label| width(label)).max().unwrap_or(0);

@@ -138,7 +138,7 @@ impl TraceBuilder {
     pub fn build(self) -> Trace {
         let bytes = self.encode().expect("writing to memory succeeds");
         let mut trace = Trace::from_bytes(bytes.into()).expect("a trace has at least one rank");
-        trace.name_frames(samples::source_of);
+        trace.name_frames(Routine::source_of);
         trace
     }
 

@@ -32,6 +32,12 @@ impl Routine {
         Self { stack: stack.collect(), ..Self::default() }
     }
 
+    /// Names a sampled address of a built trace that was written, and opened again.
+    pub fn source_of(address: &Address) -> Vec<Source> {
+        let (function, line) = (Some(address.module.clone()), Some(address.offset as u32));
+        vec![Source { function, file: Some("built.c".into()), line }]
+    }
+
     /// Has a counter rise while it runs.
     pub fn counting(mut self, counter: &'static str, per_s: f64) -> Self {
         self.rates_per_s.push((counter, per_s));
@@ -40,11 +46,6 @@ impl Routine {
 }
 
 pub(super) type Stretch = (Range<u64>, Routine);
-
-pub(super) fn source_of(address: &Address) -> Vec<Source> {
-    let (function, line) = (Some(address.module.clone()), Some(address.offset as u32));
-    vec![Source { function, file: Some("built.c".into()), line }]
-}
 
 fn number_of<T: PartialEq>(known: &mut Vec<T>, item: T) -> u32 {
     let at = known.iter().position(|it| *it == item).unwrap_or(known.len());

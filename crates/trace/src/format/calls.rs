@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use super::decoder::Stencil;
 pub use super::decoder::{Decoder, Malformed};
 use crate::ActionKind;
 

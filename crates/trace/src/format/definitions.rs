@@ -110,6 +110,30 @@ pub enum Definition {
         /// How many more.
         count: u64,
     },
+    /// Only this part of the samples counts from now on, for the whole run.
+    SamplesThinned {
+        /// From 0 to 1.
+        share: f64,
+    },
+    /// Calls are recorded only within a window of time.
+    Window {
+        /// The end of `MPI_Init`.
+        from_ticks: u64,
+        /// Its start.
+        start_ticks: u64,
+        /// Its end, if it has one.
+        end_ticks: Option<u64>,
+    },
+    /// The program pauses the recording.
+    Paused {
+        /// When.
+        ticks: u64,
+    },
+    /// It lets the recording go on.
+    Resumed {
+        /// When.
+        ticks: u64,
+    },
     /// The run's times were not measured. One rank says so for all.
     Prediction {
         /// How they came about, as a sentence.

@@ -57,6 +57,23 @@ impl<W: Write> EventsWriter<W> {
     ) -> io::Result<()> {
         self.framer.set_effort(effort)?;
         let offset = self.write_frame(name, payload)?;
+        self.list(name, offset)
+    }
+
+    /// Adds a frame from another file.
+    pub(crate) fn copy_frame(&mut self, name: BlockName, frame: &[u8]) -> io::Result<()> {
+        let offset = self.written_bytes;
+        self.output.write_all(frame)?;
+        self.written_bytes += frame.len() as u64;
+        self.list(name, offset)
+    }
+
+    /// The file's size so far.
+    pub fn written_bytes(&self) -> u64 {
+        self.written_bytes
+    }
+
+    fn list(&mut self, name: BlockName, offset: u64) -> io::Result<()> {
         self.index.blocks.push((name.rank, name.stream, name.sequence, name.first_ticks, offset));
         if self.index.blocks.len() == BLOCKS_PER_INDEX {
             self.write_index()?;
@@ -95,6 +112,8 @@ pub struct Contents {
     pub version: Option<u32>,
     /// The blocks that it lists, or that a scan found intact.
     pub blocks: Vec<BlockEntry>,
+    /// Whether it was finished, and its index is intact.
+    pub is_indexed: bool,
     /// Where a scan first met bytes that are no frame.
     pub damaged_at: Option<u64>,
 }
@@ -104,6 +123,13 @@ pub fn read_block(input: &mut (impl Read + Seek), offset: u64) -> Option<(BlockN
     let bytes = read_frame_bytes(input, offset)?;
     let frame = Frame::parse(&bytes)?;
     Some((frame.name, frame.payload()?))
+}
+
+/// A block's frame within the bytes of its file, if it is intact.
+pub(crate) fn frame_of(file: &[u8], entry: BlockEntry) -> Option<&[u8]> {
+    let rest = file.get(entry.offset as usize..)?;
+    Frame::parse(rest).filter(|frame| frame.name == entry.name)?;
+    rest.get(..frame::frame_bytes(rest)?)
 }
 
 fn read_frame_bytes(input: &mut (impl Read + Seek), offset: u64) -> Option<Vec<u8>> {
@@ -128,7 +154,7 @@ pub fn list_blocks(input: &mut (impl Read + Seek)) -> io::Result<Contents> {
     let version = u32_at(&header, 8).filter(|_| header.starts_with(&FILE_MAGIC));
     let mut contents = Contents { version, ..Contents::default() };
     match read_index(input, size_bytes) {
-        Some(blocks) => contents.blocks = blocks,
+        Some(blocks) => (contents.blocks, contents.is_indexed) = (blocks, true),
         None => scan(input, size_bytes, &mut contents)?,
     }
     Ok(contents)

@@ -82,6 +82,8 @@ impl<'a> Frame<'a> {
 /// How hard to compress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
+    /// For a small block that is kept for long.
+    Most = 15,
     /// zstd's level 1.
     Usual = 1,
     /// Only the longest repeats are found, at about the speed of copying.

@@ -24,5 +24,8 @@ pub const DEFINITIONS_STREAM: u32 = 0;
 /// The stream of the main thread's calls. The other threads follow.
 pub const MAIN_STREAM: u32 = 1;
 
+/// Added to the stream of a block that stands for all since the one before, in a scaled trace.
+pub const DIGEST: u32 = 1 << 31;
+
 /// A block is finished once it is this long. A reader holds one for each thread of each rank.
 pub const BLOCK_BYTES: usize = 32 << 10;

@@ -115,6 +115,7 @@ impl Joiner {
             entry.comm_by_handle.insert(comm.handle, comm.id);
         }
         for definition in definitions {
+            entry.streams.pauses.define(&definition);
             match definition {
                 Definition::Site { id, role, call, address, source } => {
                     let source = source.unwrap_or_default();
@@ -262,6 +263,7 @@ impl Joiner {
             }
         };
 
+        entry.streams.pauses.end_at(work_end_ticks);
         let mut clock = self.trace.clocks[entry.streams.clock].reader();
         let identity = entry.raw.identity;
         let latest = entry.raw.progress.last();

@@ -1,10 +1,11 @@
 //! Puts one process's streams in order, and finds out how its recording ends.
 
-use crate::format::MAX_RANKS;
 use crate::format::calls::{Decoder, RawCall};
 use crate::format::definitions::{CommDefinition, Definition, ProcessDefinition, Progress};
 use crate::format::events::BlockEntry;
+use crate::format::frame::BlockName;
 use crate::format::live::{Entered, SlotImage};
+use crate::format::{DIGEST, MAX_RANKS};
 use crate::trace::{Block, Storage};
 
 /// A process in its own terms.
@@ -19,6 +20,7 @@ pub(super) struct RawProcess {
     /// In time order.
     pub progress: Vec<Progress>,
     pub threads: Vec<Vec<Block>>,
+    pub has_digests: bool,
     pub ending: RawEnding,
 }
 
@@ -97,21 +99,39 @@ fn last_call(blocks: &[Block]) -> Option<RawCall> {
 }
 
 impl RawProcess {
+    /// For one that may still run: the time of day and the ticks of its last sign of life.
+    pub fn last_seen_alive(&self) -> Option<(i64, u64)> {
+        let last =
+            self.progress.last().filter(|_| matches!(self.ending, RawEnding::Unfinished { .. }))?;
+        Some(((last.monotonic_ns as i64).saturating_add(self.identity.wall_offset_ns), last.ticks))
+    }
+
     /// `None` if the process's own definition is lost, since nothing else has a meaning then.
     pub fn read(
         rank: u32,
-        mut stored: Vec<(Storage, BlockEntry)>,
+        stored: Vec<(Storage, BlockEntry)>,
+        recent: Vec<(BlockName, Block)>,
         live: Option<Vec<SlotImage>>,
     ) -> Option<Self> {
-        stored.sort_by_key(|(_, entry)| (entry.name.stream, entry.name.sequence));
+        let stored =
+            stored.into_iter().map(|(storage, entry)| (entry.name, Block::Stored(storage, entry)));
+        let mut parts = [stored.collect(), recent];
+        parts.iter_mut().for_each(|part| part.sort_by_key(|(name, _)| name.sequence));
+        let names = || parts.iter().flatten().map(|(name, _)| name);
+        let has_digests = names().any(|name| name.stream & DIGEST != 0);
         let has_live_file = live.is_some();
         let mut slots = live.unwrap_or_default();
-        let stored_streams = stored.last().map_or(0, |(_, entry)| entry.name.stream as usize + 1);
+        let stored_streams =
+            names().map(|name| (name.stream & !DIGEST) as usize + 1).max().unwrap_or(0);
         let mut streams: Vec<Stream> = Vec::new();
         streams.resize_with(stored_streams.max(slots.len()).max(2), Stream::default);
-        for (storage, entry) in stored {
-            let stream = &mut streams[entry.name.stream as usize];
-            stream.add(entry.name.sequence, Block::Stored(storage, entry));
+        // What the events file has of the recent blocks is passed over there.
+        for (name, block) in parts.into_iter().flatten() {
+            let stream = &mut streams[(name.stream & !DIGEST) as usize];
+            if name.stream & DIGEST != 0 {
+                stream.next_sequence = stream.next_sequence.max(name.sequence);
+            }
+            stream.add(name.sequence, block);
         }
         for (stream, slot) in streams.iter_mut().zip(&mut slots) {
             if !stream.add_slot(slot) {
@@ -173,6 +193,7 @@ impl RawProcess {
             definitions_damaged,
             progress,
             threads,
+            has_digests,
             ending,
         })
     }

@@ -44,6 +44,9 @@ impl SampleJoiner {
             Definition::SamplesLost { count } => {
                 self.sampling.lost = self.sampling.lost.saturating_add(count);
             }
+            Definition::SamplesThinned { share } if share > 0.0 => {
+                self.sampling.kept_share = Some(share.min(self.sampling.kept_share.unwrap_or(1.0)));
+            }
             Definition::SampleStream(it) if it.stream > MAIN_STREAM => {
                 process.streams.insert(it.stream, it.calls_stream);
             }

@@ -29,7 +29,7 @@ impl Spool {
         self.error.get()
     }
 
-    pub(super) fn keep(&self, first_ticks: u64, payload: &[u8]) -> Block {
+    pub(crate) fn keep(&self, first_ticks: u64, payload: &[u8]) -> Block {
         if self.offered_bytes.fetch_add(payload.len() as u64, Relaxed) < MAX_MEMORY_BYTES {
             return Block::Loose(payload.to_vec());
         }

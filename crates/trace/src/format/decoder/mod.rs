@@ -1,5 +1,9 @@
 //! Reads a block of [`calls`](super::calls).
 
+mod repeats;
+
+pub(crate) use repeats::Stencil;
+
 use super::calls::{HAS_REQUEST, KIND_MASK, MERGED_POLLS, MORE_ACTIONS, RawAction, RawCall};
 use crate::ActionKind;
 
