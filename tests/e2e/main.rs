@@ -38,4 +38,5 @@ mod predict;
 mod python;
 mod quake;
 mod signals;
+mod spread;
 mod topology;

@@ -7,17 +7,10 @@ use rankle_trace::Trace;
 use crate::codes::Role;
 use crate::figures::{CallSite, CallTotals, Code, FileIo, IdleState, Io, Mpi};
 use crate::steps::Subject;
-use crate::tally::{SiteTally, Tally, add};
+use crate::tally::{SiteTally, Tally};
 use crate::to_s;
 
 impl SiteTally {
-    fn merge(&mut self, other: &Self) {
-        add(&mut self.count, other.count);
-        add(&mut self.time_ns, other.time_ns);
-        add(&mut self.bytes, other.bytes);
-        self.lacks_bytes |= other.lacks_bytes;
-    }
-
     fn figures(&self, all: &Self) -> CallTotals {
         let time_share = self.time_ns as f64 / all.time_ns.max(1) as f64;
         let bytes = Some(self.bytes).filter(|_| !self.lacks_bytes);

@@ -3,12 +3,15 @@
 
 use rankle_trace::{CallKind, SiteId, SiteKind, Trace};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::figures::Code;
 use crate::place;
 
 /// An index into [`Codes::all`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct CodeId(pub u32);
 
 impl CodeId {
@@ -18,7 +21,7 @@ impl CodeId {
 }
 
 /// Whose entry a member of a collective needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Needs {
     Everyone,
     /// Broadcasts and scatters.

@@ -2,21 +2,25 @@
 
 use rankle_trace::{Call, Message, Rank};
 
-use crate::figures::{Charts, Figures, Waits};
+use crate::crew::{Crew, among_threads};
+use crate::figures::{Arrows, Charts, Figures};
 use crate::findings::{self, Case, Losses, PartLoads};
 use crate::loops::{MainLoop, Survey};
 use crate::profile::{Parts, Plan, Profile};
+use crate::scaled::Weights;
 use crate::steps::Subject;
 use crate::tally::{Listener, Tally};
 use crate::timeline::{Layout, MessageSketch};
 use crate::units::percent;
-use crate::waits::{Moment, Watch};
+use crate::waits::{Judge, Moment, Watch};
 use crate::{
     BadWindow, basic_figures, fold, gpu, imbalance, meters, scaled, summary, unknowns, whatif,
     workers,
 };
 
 const MOST_OF_RUN: f64 = 0.6;
+/// With fewer, most messages would have to pass between threads.
+const MIN_RANKS_PER_THREAD: usize = 64;
 
 /// What follows the pass over all ranks.
 struct Followers<'scope, 'a, 'layout> {
@@ -28,8 +32,8 @@ impl<'scope, 'a: 'scope> Listener for Followers<'scope, 'a, '_> {
     type Note = Moment;
 
     #[inline]
-    fn call(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
-        self.waits.observe(rank, call, level_ns)
+    fn call(&mut self, rank: Rank, call: &Call) -> Moment {
+        self.waits.observe(rank, call)
     }
 
     #[inline]
@@ -37,35 +41,54 @@ impl<'scope, 'a: 'scope> Listener for Followers<'scope, 'a, '_> {
         self.waits.add_message(message);
         self.timeline.add(message);
     }
+
+    fn end_round(&mut self, level_ns: Option<u64>) {
+        self.waits.end_round(level_ns);
+    }
+}
+
+/// The pass over all ranks together. A process that is alone has its threads form a crew.
+fn read_together<'a>(
+    (subject, kept): (Subject<'a>, &'a Weights),
+    layout: &Layout,
+    mut progress: impl FnMut(f64),
+) -> (Tally, Option<Judge<'a>>, (Arrows, u64)) {
+    let read = |crew: Crew, progress: &mut dyn FnMut(f64)| {
+        std::thread::scope(|scope| {
+            let waits = Watch::new((subject, kept), crew, scope);
+            let mut listener = Followers { waits, timeline: MessageSketch::new(layout) };
+            let tally = Tally::of(Subject { crew, ..subject }, &mut listener, progress);
+            (tally, listener.waits.finish(), listener.timeline.finish(crew))
+        })
+    };
+    match workers::threads().min(subject.trace.processes().len() / MIN_RANKS_PER_THREAD) {
+        threads if threads < 2 || subject.crew.size > 1 => read(subject.crew, &mut progress),
+        threads => among_threads(
+            threads,
+            |first| read(Crew::new(first), &mut progress),
+            |other| drop(read(Crew::new(other), &mut |_| {})),
+        ),
+    }
 }
 
 pub(crate) fn figures(
     subject: Subject,
     replays: bool,
-    mut all_progress: impl FnMut(f64),
+    all_progress: &mut dyn FnMut(f64),
 ) -> Result<(Figures, Tally), BadWindow> {
     let share = if replays { 0.65 } else { 1.0 };
     let mut progress = |done| all_progress(share * done);
     let survey = Survey::of(subject, |done| progress(0.15 * done));
     let layout = Layout::new(subject, &survey);
-    let (tally, judge, messages, meters) = std::thread::scope(|scope| {
+    let ((tally, judge, messages), meters) = std::thread::scope(|scope| {
         // The pass over all ranks leaves a core half free.
-        let read_meters = || meters::figures(subject.trace);
-        let meters = std::thread::Builder::new().spawn_scoped(scope, read_meters);
-        let mut listener = Followers {
-            waits: Watch::new((subject, &survey.kept), scope),
-            timeline: MessageSketch::new(&layout),
-        };
-        let tally = Tally::of(subject, &mut listener, |done| progress(0.15 + 0.65 * done));
-        (
-            tally,
-            listener.waits.finish(),
-            listener.timeline,
-            meters.map_or_else(|_| read_meters(), workers::finish),
-        )
+        let meters = std::thread::Builder::new().spawn_scoped(scope, || meters::read(subject));
+        let read =
+            read_together((subject, &survey.kept), &layout, |done| progress(0.15 + 0.65 * done));
+        (read, meters.map_or_else(|_| meters::read(subject), workers::finish))
     });
-    let (mut figures, spans) = basic_figures(subject, &tally, meters)?;
-    let waits = judge.finish(&spans.by_rank);
+    let (mut figures, spans) = basic_figures(subject, &tally, meters::figures(subject, meters))?;
+    let mut waits = subject.crew.first_tells(judge.map(|judge| judge.finish(&spans.by_rank)));
     let notes = &mut figures.notes;
     let run_s = figures.window.duration_s;
     if run_s == 0.0 {
@@ -79,7 +102,7 @@ pub(crate) fn figures(
     let clocks = unknowns::clock_warning(subject.trace, waits.early_exit_ns, run_s);
     let is_whole = figures.trust.missing_ranks.is_empty() && clocks.is_none();
     figures.warnings.extend(clocks);
-    let path = waits.path.filter(|_| is_whole && unknowns::tells_path(subject.trace));
+    let path = waits.path.take().filter(|_| is_whole && unknowns::tells_path(subject.trace));
     let main_loop = MainLoop::find(subject, &survey, notes);
     let parts = Parts::choose(subject.codes, &survey.weights_ns);
     let (main_loop, path) = (main_loop.as_ref(), path.as_ref());
@@ -94,16 +117,16 @@ pub(crate) fn figures(
         }
     }
     figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
-    figures.waits = if is_whole { waits.waits } else { Waits::default() };
+    let matrix;
+    (figures.waits, matrix) = if is_whole { waits.figures(subject) } else { Default::default() };
     unknowns::clear_waits(subject.trace, &mut figures);
     unknowns::clear_course(subject.trace, &mut figures);
     figures.critical_path = path.map(|path| profile.path.figures(subject, path));
     figures.openmp = profile.teams.figures(subject, &figures.load, &mut figures.efficiency);
     let cuts = profile.timed_cuts();
-    let (heat_map, grid) = profile.pictures.figures();
+    let (heat_map, grid) = profile.pictures.figures(subject.trace, main_loop);
     let (gpu_losses, gpu_rows) = gpu::explain(subject, (&spans, &layout), &mut figures);
-    let timeline = Some(profile.sketch.finish(subject, (messages, gpu_rows), path));
-    let matrix = if is_whole { waits.matrix } else { Default::default() };
+    let timeline = Some(profile.sketch.finish((subject, &layout), (messages, gpu_rows), path));
     figures.charts = Charts { heat_map, grid, timeline, waits: matrix, ..Charts::default() };
     note_limits(&mut figures, waits.lacks_neighbours);
 

@@ -7,9 +7,12 @@
 //! 3. each rank on its own, for its load by iteration, region and call site (`profile`), and
 //!    once more each if it has GPU work (`gpu`) or samples (`fold`);
 //! 4. all ranks together, in a replay, for what each fix would win (`whatif`).
+//!
+//! Each can be spread over a `crew` of processes.
 
 mod calls;
 mod codes;
+mod crew;
 pub mod diff;
 mod explain;
 pub mod figures;
@@ -25,6 +28,7 @@ mod pattern;
 mod place;
 mod profile;
 mod regions;
+mod rounds;
 pub mod scale;
 mod scaled;
 mod steps;
@@ -42,6 +46,8 @@ mod workers;
 use rankle_trace::{Ending, SiteKind, Trace};
 
 use codes::Codes;
+use crew::Crew;
+pub use crew::{Alone, Exchange, among_threads};
 use figures::{CounterTotals, Figures, Imported, LastCall, Run, SCHEMA, Samples};
 pub use fold::{FoldOptions, NoFold, fold};
 use steps::Subject;
@@ -54,53 +60,85 @@ fn to_s(time_ns: u64) -> f64 {
     time_ns as f64 / 1e9
 }
 
+/// How much is worked out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// The totals and the efficiencies of the MPI level, in one pass.
+    Totals,
+    /// All figures but those that need a replay.
+    WithoutReplay,
+    /// All figures.
+    All,
+}
+
 /// All figures of a trace. `progress` hears the part done.
 pub fn analyse(
     trace: &Trace,
     window: WindowChoice,
-    mut progress: impl FnMut(f64),
+    progress: impl FnMut(f64),
 ) -> Result<Figures, BadWindow> {
-    within_intact_part(trace, window, |subject| explain::figures(subject, true, &mut progress))
+    analyse_among(&Alone, trace, (window, Depth::All), progress)
 }
 
 /// All figures but those that need a replay, sooner.
 pub fn analyse_without_replay(
     trace: &Trace,
     window: WindowChoice,
-    mut progress: impl FnMut(f64),
+    progress: impl FnMut(f64),
 ) -> Result<Figures, BadWindow> {
-    within_intact_part(trace, window, |subject| explain::figures(subject, false, &mut progress))
+    analyse_among(&Alone, trace, (window, Depth::WithoutReplay), progress)
 }
 
 /// Only the totals and the efficiencies of the MPI level, in one pass.
 pub fn totals(
     trace: &Trace,
     window: WindowChoice,
+    progress: impl FnMut(f64),
+) -> Result<Figures, BadWindow> {
+    analyse_among(&Alone, trace, (window, Depth::Totals), progress)
+}
+
+/// The same figures, where each member of an exchange calls this with the same trace, and reads a
+/// share of it. Only the first member's are complete.
+pub fn analyse_among(
+    exchange: &dyn Exchange,
+    trace: &Trace,
+    (window, depth): (WindowChoice, Depth),
     mut progress: impl FnMut(f64),
 ) -> Result<Figures, BadWindow> {
-    within_intact_part(trace, window, |subject| {
-        let tally = Tally::of(subject, &mut (), &mut progress);
-        let (mut figures, _) = basic_figures(subject, &tally, meters::figures(trace))?;
-        figures.notes.push(
-            "Only the totals were asked for: there are no iterations, waits, threads or findings."
-                .into(),
-        );
-        unknowns::clear_run_time(trace, &mut figures);
-        figures.summary = summary::sentences(&figures, false);
-        Ok((figures, tally))
+    let progress: &mut dyn FnMut(f64) = &mut progress;
+    within_intact_part((trace, Crew::new(exchange)), window, |subject| match depth {
+        Depth::Totals => only_totals(subject, progress),
+        _ => explain::figures(subject, depth == Depth::All, progress),
     })
+}
+
+fn only_totals(
+    subject: Subject,
+    progress: &mut dyn FnMut(f64),
+) -> Result<(Figures, Tally), BadWindow> {
+    let tally = Tally::of(subject, &mut (), progress);
+    let (mut figures, _) =
+        basic_figures(subject, &tally, meters::figures(subject, meters::read(subject)))?;
+    figures.notes.push(
+        "Only the totals were asked for: there are no iterations, waits, threads or findings."
+            .into(),
+    );
+    unknowns::clear_run_time(subject.trace, &mut figures);
+    figures.summary = summary::sentences(&figures, false);
+    Ok((figures, tally))
 }
 
 /// Damage shows only when it is read, and the calls lost there would pass for computation. So an
 /// analysis that meets any is done again, up to there.
 fn within_intact_part(
-    trace: &Trace,
+    (trace, crew): (&Trace, Crew),
     window: WindowChoice,
     mut analysis: impl FnMut(Subject) -> Result<(Figures, Tally), BadWindow>,
 ) -> Result<Figures, BadWindow> {
     let codes = &Codes::new(trace);
     let mut until =
-        |gaps| analysis(Subject { trace, codes, spans: &Spans::new(trace, window, gaps) });
+        |gaps| analysis(Subject { trace, codes, crew, spans: &Spans::new(trace, window, gaps) });
     let (figures, tally) = until(&[])?;
     Ok(if tally.gaps.is_empty() { figures } else { until(&tally.gaps)?.0 })
 }

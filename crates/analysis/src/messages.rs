@@ -1,13 +1,14 @@
 //! Point-to-point messages: how many, how large, and between whom.
 
 use rankle_trace::{Message, Rank};
+use serde::{Deserialize, Serialize};
 
 use crate::figures::{Matrix, MatrixCell, Messages, SizeClass};
 use crate::tally::add;
 
 const MAX_MATRIX_SIDE: usize = 256;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Traffic {
     count: u64,
     bytes: u64,
@@ -20,13 +21,14 @@ impl Traffic {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct MessageTally {
     all: Traffic,
     unmatched: u64,
     /// Those that appear to arrive before they were sent.
     pub backward: u64,
     /// By the number of bits in the size.
-    sizes: [Traffic; 65],
+    sizes: Vec<Traffic>,
     ranks_per_cell: u32,
     side: usize,
     matrix: Vec<Traffic>,
@@ -40,7 +42,7 @@ impl MessageTally {
             all: Traffic::default(),
             unmatched: 0,
             backward: 0,
-            sizes: [Traffic::default(); 65],
+            sizes: vec![Traffic::default(); 65],
             ranks_per_cell: ranks_per_cell as u32,
             side,
             matrix: vec![Traffic::default(); side * side],
@@ -69,8 +71,16 @@ impl MessageTally {
         }
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        let own = [&mut self.all].into_iter().chain(&mut self.sizes).chain(&mut self.matrix);
+        let more = [&other.all].into_iter().chain(&other.sizes).chain(&other.matrix);
+        own.zip(more).for_each(|(own, more)| own.add(more.count, more.bytes));
+        (self.unmatched, self.backward) =
+            (self.unmatched + other.unmatched, self.backward + other.backward);
+    }
+
     pub fn figures(&self, more_unmatched: u64) -> Messages {
-        let sizes = (0..).zip(self.sizes).map(|(bits, Traffic { count, bytes })| {
+        let sizes = (0..).zip(&self.sizes).map(|(bits, &Traffic { count, bytes })| {
             let max_bytes = u64::MAX.checked_shr(u64::BITS - bits).unwrap_or(0);
             SizeClass { min_bytes: max_bytes.div_ceil(2), max_bytes, count, bytes }
         });

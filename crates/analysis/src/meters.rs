@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use rankle_trace::{CounterMode, Rank, Site, Trace};
+use serde::{Deserialize, Serialize};
 
 use crate::figures::{CounterTotals, Place, SampledFunction, Samples};
 use crate::place;
+use crate::steps::Subject;
 use crate::workers::for_each_rank;
 
 const MAX_FUNCTIONS: usize = 100;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Sums {
     readings: u64,
     sum: f64,
@@ -47,7 +49,8 @@ impl Sums {
 }
 
 /// One worker's. Floats are kept by rank, since the order of adding them shows in their sum.
-struct Part {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
     by_rank: Vec<(Rank, usize, Sums)>,
     /// By counter: the rank's sums, and the thread, time and value of the last reading.
     current: Vec<(Sums, (u32, u64, f64))>,
@@ -56,6 +59,15 @@ struct Part {
 }
 
 impl Part {
+    fn new(trace: &Trace) -> Self {
+        Self {
+            by_rank: Vec::new(),
+            current: vec![(Sums::NONE, Default::default()); trace.counters().len()],
+            samples_by_frame: vec![0; trace.frames().len()],
+            has_met_damage: false,
+        }
+    }
+
     fn add(&mut self, trace: &Trace, rank: Rank) {
         let mut used = Vec::new();
         for thread in 0..trace.threads(rank) {
@@ -91,19 +103,25 @@ impl Part {
     }
 }
 
-pub(crate) fn figures(trace: &Trace) -> (Vec<CounterTotals>, Samples) {
-    if trace.counters().is_empty() && trace.frames().is_empty() {
+/// Reads this member's share of the ranks.
+pub(crate) fn read(subject: Subject) -> Vec<Part> {
+    let (trace, ranks) = (subject.trace, subject.ranks());
+    let own = if has_none(trace) { &[] } else { &ranks[subject.crew.share(ranks.len())] };
+    for_each_rank(own, |_| {}, || Part::new(trace), |part, rank| part.add(trace, rank))
+}
+
+fn has_none(trace: &Trace) -> bool {
+    trace.counters().is_empty() && trace.frames().is_empty()
+}
+
+/// `own` is from [`read`].
+pub(crate) fn figures(subject: Subject, own: Vec<Part>) -> (Vec<CounterTotals>, Samples) {
+    let trace = subject.trace;
+    if has_none(trace) {
         return Default::default();
     }
-    let new = || Part {
-        by_rank: Vec::new(),
-        current: vec![(Sums::NONE, Default::default()); trace.counters().len()],
-        samples_by_frame: vec![0; trace.frames().len()],
-        has_met_damage: false,
-    };
-    let ranks = Vec::from_iter(trace.recorded().map(|(rank, _)| rank));
-    let mut all = new();
-    for part in for_each_rank(&ranks, |_| {}, new, |part, rank| part.add(trace, rank)) {
+    let mut all = Part::new(trace);
+    for part in subject.crew.joined(own) {
         all.by_rank.extend(part.by_rank);
         all.has_met_damage |= part.has_met_damage;
         all.samples_by_frame

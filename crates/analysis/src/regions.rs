@@ -1,6 +1,7 @@
 //! Time by named region on all threads and GPU streams, and how long each rank's GPUs are at work.
 
 use rankle_trace::{Call, Rank, SiteKind, ThreadKind, Trace};
+use serde::{Deserialize, Serialize};
 
 use crate::codes::{CodeId, Meaning, Role};
 use crate::figures::{Figures, Gpu, Region, ThreadWork};
@@ -13,14 +14,14 @@ const MAX_DEPTH: usize = 10_000;
 const MAX_REGIONS: usize = 1000;
 const MAX_THREADS: usize = 4096;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Sums {
     count: u64,
     time_ns: u64,
     self_ns: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Thread {
     is_gpu: bool,
     /// It holds remarks and the like, which lie over the time of real threads.
@@ -31,7 +32,7 @@ struct Thread {
     reached_ns: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct RankRegions {
     threads: Vec<Thread>,
     gpu_regions_open: u64,
@@ -39,6 +40,7 @@ struct RankRegions {
     gpu_busy_ns: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct RegionTally {
     /// Empty for a trace without regions.
     ranks: Vec<RankRegions>,
@@ -119,6 +121,19 @@ impl RegionTally {
                 let sums = &mut self.sums[code.index()][usize::from(thread.is_gpu)];
                 add(&mut sums.time_ns, thread.reached_ns.saturating_sub(begun_ns));
             }
+        }
+    }
+
+    /// Both have finished, and each rank was seen by one of them.
+    pub fn merge(&mut self, other: &Self) {
+        self.ranks
+            .iter_mut()
+            .zip(&other.ranks)
+            .for_each(|(own, more)| add(&mut own.gpu_busy_ns, more.gpu_busy_ns));
+        for (own, more) in self.sums.as_flattened_mut().iter_mut().zip(other.sums.as_flattened()) {
+            add(&mut own.count, more.count);
+            add(&mut own.time_ns, more.time_ns);
+            add(&mut own.self_ns, more.self_ns);
         }
     }
 

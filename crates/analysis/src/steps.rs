@@ -4,9 +4,12 @@ use std::ops::Range;
 
 pub(crate) use rankle_trace::{BurstClock, part_within};
 use rankle_trace::{Call, Rank, ThreadKind, Trace};
+use serde::{Deserialize, Serialize};
 
 use crate::codes::{Codes, Meaning, Role};
+use crate::crew::{Crew, Wire};
 use crate::window::Spans;
+use crate::workers;
 
 /// What every pass over the calls needs.
 #[derive(Clone, Copy)]
@@ -14,6 +17,7 @@ pub(crate) struct Subject<'a> {
     pub trace: &'a Trace,
     pub codes: &'a Codes,
     pub spans: &'a Spans,
+    pub crew: Crew<'a>,
 }
 
 pub(crate) struct Step<'a> {
@@ -26,7 +30,7 @@ pub(crate) struct Step<'a> {
 }
 
 /// The numbers of the marks that a walk has passed over.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct OtherMarks {
     pub of_threads: u64,
     /// Of GPU streams and remarks.
@@ -66,6 +70,22 @@ impl Subject<'_> {
             }
         }
         marks
+    }
+
+    /// As [`workers::for_each_rank`], where each member of the crew takes its share, and gets all sums.
+    pub fn for_each_rank<Sums: Send + Wire>(
+        &self,
+        ranks: &[Rank],
+        progress: impl FnMut(f64),
+        new: impl Fn() -> Sums + Sync,
+        work: impl Fn(&mut Sums, Rank) + Sync,
+    ) -> Vec<Sums> {
+        self.crew.joined(workers::for_each_rank(
+            &ranks[self.crew.share(ranks.len())],
+            progress,
+            new,
+            work,
+        ))
     }
 
     pub fn ranks(&self) -> Vec<Rank> {

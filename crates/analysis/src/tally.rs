@@ -6,26 +6,48 @@ use rankle_trace::{
     ActionKind, Call, CallKind, CommId, Gap, Matcher, Message, Rank, SiteId, Summed,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::Role;
+use crate::crew::Wire;
 use crate::messages::MessageTally;
 use crate::regions::RegionTally;
+use crate::rounds::{Owners, Rounds};
 use crate::steps::{Subject, part_within};
 
 const TIGHT_POLLING_NS: u64 = 5_000;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct SiteTally {
     pub count: u64,
     pub time_ns: u64,
     pub bytes: u64,
     /// Whether the trace does not tell them.
     pub lacks_bytes: bool,
-    /// That of its last collective.
-    pub comm: Option<CommId>,
+    /// When its last collective began, and on which communicator.
+    pub last_collective: Option<(u64, u32)>,
 }
 
-#[derive(Clone, Copy, Default)]
+impl SiteTally {
+    pub fn merge(&mut self, other: &Self) {
+        add(&mut self.count, other.count);
+        add(&mut self.time_ns, other.time_ns);
+        add(&mut self.bytes, other.bytes);
+        self.lacks_bytes |= other.lacks_bytes;
+        self.last_collective = self.last_collective.max(other.last_collective);
+    }
+
+    /// That of its last collective.
+    pub fn comm(&self) -> Option<CommId> {
+        self.last_collective.map(|(_, comm)| CommId(comm))
+    }
+
+    fn note_collective(&mut self, call: &Call, comm: Option<CommId>) {
+        self.last_collective = self.last_collective.max(comm.map(|comm| (call.start_ns, comm.0)));
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct RankTally {
     /// On the main thread.
     pub mpi_ns: u64,
@@ -46,16 +68,26 @@ pub(crate) struct RankTally {
     pub last_ns: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct IoTally {
     /// Time in waits that completed nothing but file requests.
     pub wait_ns: u64,
     pub read_bytes: u64,
     pub written_bytes: u64,
     /// The sites that posted the file requests in flight.
+    #[serde(skip)]
     posted: FxHashMap<(Rank, u64), SiteId>,
 }
 
+impl IoTally {
+    fn merge(&mut self, other: &Self) {
+        add(&mut self.wait_ns, other.wait_ns);
+        add(&mut self.read_bytes, other.read_bytes);
+        add(&mut self.written_bytes, other.written_bytes);
+    }
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub sites: Vec<SiteTally>,
     pub ranks: Vec<RankTally>,
@@ -71,17 +103,18 @@ pub(crate) struct Tally {
 
 /// Follows the pass, and may note with each call what it wants to know again with its messages.
 pub(crate) trait Listener {
-    type Note: Copy + Default;
+    type Note: Copy + Default + Wire;
 
-    /// All ranks have been read up to `level_ns`.
-    fn call(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Self::Note;
+    fn call(&mut self, rank: Rank, call: &Call) -> Self::Note;
     fn message(&mut self, message: &Message<Self::Note>);
+    /// All members call it together, once all ranks have been read up to `level_ns`.
+    fn end_round(&mut self, _level_ns: Option<u64>) {}
 }
 
 impl Listener for () {
     type Note = ();
 
-    fn call(&mut self, _: Rank, _: &Call, _: u64) {}
+    fn call(&mut self, _: Rank, _: &Call) {}
     fn message(&mut self, _: &Message) {}
 }
 
@@ -100,8 +133,12 @@ pub(crate) fn add(sum: &mut u64, amount: u64) {
 }
 
 impl Tally {
-    pub fn of(subject: Subject, listener: &mut impl Listener, progress: impl FnMut(f64)) -> Self {
-        let Subject { trace, codes, spans } = subject;
+    pub fn of(
+        subject: Subject,
+        listener: &mut impl Listener,
+        mut progress: impl FnMut(f64),
+    ) -> Self {
+        let Subject { trace, codes, spans, crew } = subject;
         let rank_tally = |process: &Option<rankle_trace::Process>| RankTally {
             last_ns: process.as_ref().map_or(0, |process| process.last_ns),
             ..RankTally::default()
@@ -118,20 +155,60 @@ impl Tally {
             counts_only_sends: trace.lacks().arrivals,
         };
         let transfers: Vec<_> = trace.sites().iter().map(|site| moves_data(&site.call)).collect();
-        let mut matcher = Matcher::for_trace(trace);
-        let gaps = trace.visit_levelled(progress, |rank, call, level_ns| {
-            let (meaning, span) = (codes.of(call.site), &spans.by_rank[rank.index()]);
-            let role = meaning.role;
-            tally.regions.observe(rank, call, meaning);
-            tally.add_time(rank, call, (role, transfers[call.site.index()]), span);
-            tally.add_data(rank, call, role);
-            call.summed.iter().for_each(|summed| tally.add_summed(rank, (call.site, role), summed));
-            let note = listener.call(rank, call, level_ns);
-            matcher.observe_noted(rank, call, note, &mut |it| tally.add_message(&it, listener));
-        });
+        let owners = Owners::new(crew, trace.processes().len());
+        let (mut matcher, mut rounds) = (Matcher::for_trace(trace), Rounds::new(trace, &owners));
+        matcher.own = owners.own.clone();
+        loop {
+            let reading = rounds.read(|rank, call| {
+                let (meaning, span) = (codes.of(call.site), &spans.by_rank[rank.index()]);
+                let role = meaning.role;
+                tally.regions.observe(rank, call, meaning);
+                tally.add_time(rank, call, (role, transfers[call.site.index()]), span);
+                tally.add_data(rank, call, role);
+                call.summed.iter().for_each(|summed| tally.add_summed(rank, (call, role), summed));
+                let note = listener.call(rank, call);
+                matcher.observe_noted(rank, call, note, &mut |it| tally.add_message(&it, listener));
+            });
+            let mut parcels = Vec::from_iter((0..crew.size).map(|_| (reading, Vec::new())));
+            matcher.passed.drain(..).for_each(|send| parcels[owners.of(send.to())].1.push(send));
+            let (readings, sends): (Vec<_>, Vec<_>) = crew.swap(parcels).into_iter().unzip();
+            for send in sends.into_iter().flatten() {
+                matcher.take_in(send, &mut |it| tally.add_message(&it, listener));
+            }
+            let Some(level_ns) = rounds.end(&readings) else { break };
+            listener.end_round(Some(level_ns));
+            progress(rounds.done());
+        }
         matcher.finish(&mut |message| tally.add_message(&message, listener));
+        listener.end_round(None);
         tally.regions.finish();
-        Self { gaps, ..tally }
+        crew.merged(Self { gaps: rounds.gaps(), ..tally }, Self::merge)
+    }
+
+    /// Each rank's calls were seen by one of the two, and its messages by either.
+    fn merge(&mut self, other: Self) {
+        self.sites.iter_mut().zip(&other.sites).for_each(|(own, more)| own.merge(more));
+        for (own, more) in self.ranks.iter_mut().zip(other.ranks) {
+            for (sum, more) in [
+                (&mut own.mpi_ns, more.mpi_ns),
+                (&mut own.mpi_in_span_ns, more.mpi_in_span_ns),
+                (&mut own.not_transfer_in_span_ns, more.not_transfer_in_span_ns),
+                (&mut own.file_io_in_span_ns, more.file_io_in_span_ns),
+                (&mut own.idle_in_span_ns, more.idle_in_span_ns),
+                (&mut own.all_io_in_span_ns, more.all_io_in_span_ns),
+                (&mut own.sent_bytes, more.sent_bytes),
+                (&mut own.other_threads_mpi_ns, more.other_threads_mpi_ns),
+                (&mut own.tight_polling_ns, more.tight_polling_ns),
+            ] {
+                add(sum, more);
+            }
+            own.last_ns = own.last_ns.max(more.last_ns);
+        }
+        self.io.merge(&other.io);
+        self.file_io.merge(&other.file_io);
+        self.messages.merge(&other.messages);
+        self.regions.merge(&other.regions);
+        self.gaps.extend(other.gaps);
     }
 
     #[inline]
@@ -183,7 +260,7 @@ impl Tally {
             let mut site = call.site;
             let io_bytes = match action.kind {
                 ActionKind::Collective => {
-                    self.sites[site.index()].comm = action.comm;
+                    self.sites[site.index()].note_collective(call, action.comm);
                     None
                 }
                 ActionKind::OneSided => None,
@@ -212,10 +289,10 @@ impl Tally {
     fn add_summed(
         &mut self,
         rank: Rank,
-        (site, role): (SiteId, Role),
+        (call, role): (&Call, Role),
         &Summed { action, count }: &Summed,
     ) {
-        let site = &mut self.sites[site.index()];
+        let site = &mut self.sites[call.site.index()];
         let io = if role == Role::FileIo { &mut self.file_io } else { &mut self.io };
         add(&mut site.bytes, action.bytes);
         match action.kind {
@@ -223,7 +300,7 @@ impl Tally {
                 add(&mut self.ranks[rank.index()].sent_bytes, action.bytes);
                 self.messages.count(Some(rank).zip(action.peer.rank()), count, action.bytes);
             }
-            ActionKind::Collective => site.comm = action.comm,
+            ActionKind::Collective => site.note_collective(call, action.comm),
             ActionKind::Read => add(&mut io.read_bytes, action.bytes),
             ActionKind::Write => add(&mut io.written_bytes, action.bytes),
             _ => {}

@@ -8,6 +8,10 @@ use rankle_trace::Rank;
 /// Each holds sums of its own, and login nodes are shared.
 const MAX_THREADS: usize = 8;
 
+pub(crate) fn threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS)
+}
+
 /// Hands each rank to `work` once, with the sums of the thread that takes it. Gives all threads'
 /// sums. Where no thread can be started, the caller's does everything.
 pub(crate) fn for_each_rank<Sums: Send>(
@@ -26,7 +30,7 @@ pub(crate) fn map_in_parallel<Item: Sync, T: Send>(
     work: impl Fn(&Item) -> T + Sync,
 ) -> Vec<T> {
     let add = |done: &mut Vec<_>, at: usize| done.push((at, work(&items[at])));
-    let done = for_each((items.len(), max_threads.min(MAX_THREADS)), |_| {}, Vec::new, add);
+    let done = for_each((items.len(), max_threads), |_| {}, Vec::new, add);
     let mut done = Vec::from_iter(done.into_iter().flatten());
     done.sort_by_key(|(at, _)| *at);
     done.into_iter().map(|(_, result)| result).collect()
@@ -50,10 +54,9 @@ fn for_each<Sums: Send>(
             work(&mut sums, at);
         }
     };
-    let threads = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
         let start = |_| thread::Builder::new().spawn_scoped(scope, || take_turns(&mut |_| {})).ok();
-        let others: Vec<_> = (1..threads.min(max_threads).min(count)).filter_map(start).collect();
+        let others: Vec<_> = (1..threads().min(max_threads).min(count)).filter_map(start).collect();
         let own = take_turns(&mut progress);
 
         [own].into_iter().chain(others.into_iter().map(finish)).collect()

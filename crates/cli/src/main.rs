@@ -8,6 +8,7 @@ mod messages;
 mod progress;
 mod reading;
 mod relay;
+mod spread;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,7 @@ Examples:
   rankle record -- mpirun -n 4 ./app     record a job and print its verdict
   srun rankle record -o run -- ./app     the same inside a launcher; then:
   rankle report run                      print the verdict of a recorded run
+  mpirun -n 16 rankle report run         the same, spread over MPI
   rankle report trace.prv                the same for another tool's trace
   rankle fold run                        look inside the computation
   rankle export run --to otf2 -o otf2/   hand a run to another tool

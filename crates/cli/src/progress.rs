@@ -15,17 +15,29 @@ pub struct Progress {
     started: Instant,
     last_line: Cell<Instant>,
     bar: OnceCell<ProgressBar>,
+    is_silent: bool,
 }
 
 impl Progress {
     pub fn start() -> Self {
-        Self { started: Instant::now(), last_line: Instant::now().into(), bar: OnceCell::new() }
+        Self {
+            started: Instant::now(),
+            last_line: Instant::now().into(),
+            bar: OnceCell::new(),
+            is_silent: false,
+        }
+    }
+
+    pub fn silent() -> Self {
+        let mut progress = Self::start();
+        progress.is_silent = true;
+        progress
     }
 
     /// `done` runs from 0 to 1.
     pub fn show(&self, step: &str, done: f64) {
         let percent = (done * 100.0) as u64;
-        if self.started.elapsed() < BAR_AFTER {
+        if self.is_silent || self.started.elapsed() < BAR_AFTER {
         } else if self.bar.get().is_some() || std::io::stderr().is_terminal() {
             let bar = self.bar.get_or_init(|| {
                 let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}%");

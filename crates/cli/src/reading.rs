@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rankle_analysis::figures::Figures;
-use rankle_analysis::{BadWindow, WindowChoice, analyse, analyse_without_replay, totals};
+use rankle_analysis::{BadWindow, WindowChoice, analyse, analyse_without_replay};
 use rankle_open::{Options, TimeUnit};
 use rankle_trace::Trace;
 use rankle_trace::folder::{Cause, RunFolder, replace_file};
@@ -39,11 +39,7 @@ impl Reading {
         self.read(path, |trace, progress| analyse(trace, window, progress))
     }
 
-    pub fn figures_without_replay(self, path: &Path, window: WindowChoice) -> Result<Figures> {
-        self.read(path, |trace, progress| analyse_without_replay(trace, window, progress))
-    }
-
-    /// As [`Self::figures_without_replay`], with what was assumed in reading another tool's trace.
+    /// The figures that need no replay, with what was assumed in reading another tool's trace.
     pub fn figures_and_assumptions(
         self,
         path: &Path,
@@ -57,11 +53,6 @@ impl Reading {
         Ok((figures, assumptions))
     }
 
-    /// As [`Self::figures`], but only the totals.
-    pub fn total_figures(self, path: &Path, window: WindowChoice) -> Result<Figures> {
-        self.read(path, |trace, progress| totals(trace, window, progress))
-    }
-
     fn read(
         self,
         path: &Path,
@@ -70,10 +61,12 @@ impl Reading {
         let progress = Progress::start();
         let figures =
             analysis(&self.open(path, &progress)?, &|done| progress.show("reading calls", done));
-        figures.map_err(|error| {
-            problem(error, "count START and END in seconds from the run's first event")
-        })
+        figures.map_err(bad_window)
     }
+}
+
+pub fn bad_window(error: BadWindow) -> anyhow::Error {
+    problem(error, "count START and END in seconds from the run's first event")
 }
 
 /// Puts a finished run's files into few. Where that fails they stay as they are, which is no harm.

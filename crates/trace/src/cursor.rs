@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::clocks::ClockReader;
 use crate::format::calls::{Decoder, RawAction};
 use crate::scaled::{detail_of, stretch_of, summed_of};
@@ -9,7 +11,7 @@ use crate::trace::{Block, Streams};
 use crate::{Action, ActionKind, Call, Detail, Rank, SiteId, Trace};
 
 /// A stretch of one thread's calls that could not be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
     /// The process.
     pub rank: Rank,

@@ -216,6 +216,11 @@ impl RunFolder {
         self.0.join(WARNING_TOKEN).exists()
     }
 
+    /// Whether opening it may store something, or bundle its files.
+    pub fn is_unfinished(&self) -> bool {
+        self.has_warning_token() || !self.0.join(SideFile::Symbols.name()).exists()
+    }
+
     /// Whether any rank has left a file.
     pub fn has_recordings(&self) -> bool {
         let mut entries = fs::read_dir(&self.0).into_iter().flatten().flatten();

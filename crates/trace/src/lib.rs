@@ -32,7 +32,7 @@ pub use call_kind::CallKind;
 pub use cursor::{Cursor, Gap};
 pub use gpu_work::{DEVICE_MEMORY, Direction, GpuWork};
 pub use load::OpenError;
-pub use matching::Matcher;
+pub use matching::{Matcher, Passed};
 pub use message::{Message, ReceiveEnd, SendEnd};
 pub use model::*;
 pub use origin::{Lacks, Origin};

@@ -6,8 +6,10 @@
 //! holds back every later receive that it could turn out to precede.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, ActionKind, Call, CommId, Ending, Message, Peer, Process, Rank, ReceiveEnd, SendEnd,
@@ -17,7 +19,7 @@ use crate::{
 /// A send that cannot be sure of a receive waits for it during at least so many later sends.
 const PATIENCE_SENDS: u64 = 1 << 15;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct ChannelKey {
     comm: CommId,
     from: Rank,
@@ -55,6 +57,21 @@ struct Receiver<Note> {
     wildcards: BTreeMap<u64, Wildcard>,
 }
 
+/// A send, or its cancelling, on its way to the matcher of its receiver.
+#[derive(Serialize, Deserialize)]
+pub struct Passed<Note> {
+    key: ChannelKey,
+    send: SendEnd<Note>,
+    is_cancelled: bool,
+}
+
+impl<Note> Passed<Note> {
+    /// The receiver.
+    pub fn to(&self) -> Rank {
+        self.key.to
+    }
+}
+
 /// Pairs the ends of messages. It holds only those in flight.
 ///
 /// A `Note` is what its user wants to know of a call again when the call's messages are settled.
@@ -64,6 +81,10 @@ pub struct Matcher<Note = ()> {
     sweep_at_channels: usize,
     /// The sends since it last gave any up, and when that was.
     patience: (u64, u64),
+    /// The ranks whose receives it sees. Sends to others go to [`Self::passed`].
+    pub own: Range<u32>,
+    /// For [`Self::take_in`] of other matchers, in order.
+    pub passed: Vec<Passed<Note>>,
 }
 
 fn incoming(to: Rank, action: &Action) -> Option<ChannelKey> {
@@ -136,7 +157,8 @@ impl<Note: Copy + Default> Matcher<Note> {
     /// A matcher for a job of `ranks` processes.
     pub fn new(ranks: usize) -> Self {
         let receivers = (0..ranks).map(|_| Receiver::default()).collect();
-        Self { channels: FxHashMap::default(), receivers, sweep_at_channels: 0, patience: (0, 0) }
+        let (channels, sweep_at_channels, patience, passed) = Default::default();
+        Self { channels, receivers, sweep_at_channels, patience, own: 0..ranks as u32, passed }
     }
 
     /// One that gives sends up where another tool's trace lacks their receives, or it would hold
@@ -225,13 +247,26 @@ impl<Note: Copy + Default> Matcher<Note> {
                 receive: None,
             });
         };
+        self.take_in(Passed { key, send, is_cancelled: false }, sink);
+    }
+
+    /// Takes a send of a rank that another matcher sees.
+    #[inline(always)]
+    pub fn take_in(&mut self, passed: Passed<Note>, sink: &mut impl FnMut(Message<Note>)) {
+        if !self.own.contains(&passed.key.to.0) {
+            return self.passed.push(passed);
+        }
+        let Passed { key, send, is_cancelled } = passed;
         let channel = self.channels.entry(key).or_default();
+        if is_cancelled {
+            return channel.sends.retain(|it| it.request.is_none() || it.request != send.request);
+        }
         channel.sends.push_back(send);
         let receiver = &mut self.receivers[key.to.index()];
         channel.drain(key, receiver, sink);
         self.patience.0 += u64::from(receiver.deaf_from_ns.is_some());
         if self.patience.0 > PATIENCE_SENDS + self.sweep_at_channels as u64 {
-            self.give_up(call.start_ns, sink);
+            self.give_up(send.start_ns, sink);
         }
     }
 
@@ -275,7 +310,18 @@ impl<Note: Copy + Default> Matcher<Note> {
                 let site = if action.request.is_some() { SiteId::UNKNOWN } else { call.site };
                 Posted { note, order, action: *action, site, posted_ns: call.start_ns }
             }
-            (None, ActionKind::Cancel) => return self.cancel_send(rank, action),
+            (None, ActionKind::Cancel) => {
+                let send = SendEnd {
+                    site: call.site,
+                    start_ns: call.start_ns,
+                    bytes: 0,
+                    request: action.request,
+                    note,
+                };
+                let cancelled =
+                    outgoing(rank, action).map(|key| Passed { key, send, is_cancelled: true });
+                return cancelled.into_iter().for_each(|it| self.take_in(it, sink));
+            }
             (None, _) => return,
         };
 
@@ -313,12 +359,6 @@ impl<Note: Copy + Default> Matcher<Note> {
                 channel.held_back = false;
                 channel.drain(key, receiver, sink);
             }
-        }
-    }
-
-    fn cancel_send(&mut self, rank: Rank, action: &Action) {
-        if let Some(channel) = outgoing(rank, action).and_then(|key| self.channels.get_mut(&key)) {
-            channel.sends.retain(|send| send.request.is_none() || send.request != action.request);
         }
     }
 }

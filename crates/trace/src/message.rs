@@ -1,9 +1,11 @@
 //! A message and its two ends, as the matcher gives them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Rank, SiteId};
 
 /// The sending side of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SendEnd<Note = ()> {
     /// The call that sent it.
     pub site: SiteId,

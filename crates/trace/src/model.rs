@@ -32,7 +32,7 @@ impl SiteId {
 }
 
 /// An index into [`Trace::communicators`](crate::Trace::communicators).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommId(pub u32);
 
 /// What a site's calls are. All but the first three take no time, and only mark a moment.
@@ -196,7 +196,7 @@ impl ActionKind {
 }
 
 /// One effect of a call. `MPI_Sendrecv` has two, and `MPI_Waitall` one for each request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Action {
     /// What happens.
     pub kind: ActionKind,

@@ -1,5 +1,7 @@
 //! Counters and samples, which lie beside a thread's calls in blocks of their own.
 
+use serde::{Deserialize, Serialize};
+
 use crate::clocks::ClockReader;
 use crate::format::readings::ReadingDecoder;
 use crate::sampling::{SampleNumbers, SampledCode};
@@ -8,11 +10,13 @@ use crate::trace::Block;
 use crate::{Rank, Trace};
 
 /// An index into [`Trace::counters`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CounterId(pub u32);
 
 /// An index into [`Trace::frames`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct FrameId(pub u32);
 
 /// What a counter's values say.

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::clocks::{Clock, Curve};
 use crate::format::calls::{ANY_PEER, NO_PEER, RawAction};
@@ -288,21 +289,10 @@ impl Trace {
     /// that few messages are in flight. `progress` hears the part done. Returns what was unreadable.
     pub fn visit(
         &self,
-        progress: impl FnMut(f64),
+        mut progress: impl FnMut(f64),
         mut visitor: impl FnMut(Rank, &Call),
     ) -> Vec<Gap> {
-        self.visit_levelled(progress, |rank, call, _| visitor(rank, call))
-    }
-
-    /// As [`Self::visit`]. The visitor also hears the *level*: a time up to which the calls of all
-    /// ranks have been visited.
-    pub fn visit_levelled(
-        &self,
-        mut progress: impl FnMut(f64),
-        mut visitor: impl FnMut(Rank, &Call, u64),
-    ) -> Vec<Gap> {
         const CALLS_PER_TURN: usize = 256;
-        let first_init_end_ns = self.recorded().map(|(_, it)| it.init_end_ns).min().unwrap_or(0);
         let mut cursors: Vec<_> = self
             .recorded()
             .map(|(rank, process)| (rank, process.init_end_ns, self.calls(rank).among_all_ranks()))
@@ -311,14 +301,13 @@ impl Trace {
         let all_blocks = self.streams.iter().flat_map(|streams| &streams.threads).map(Vec::len);
         let (all_blocks, mut read_blocks) = (all_blocks.sum::<usize>(), 0);
 
-        while let Some(Reverse((since_init_ns, at))) = turns.pop() {
-            let level_ns = first_init_end_ns.saturating_add(since_init_ns);
+        while let Some(Reverse((_, at))) = turns.pop() {
             let (rank, init_end_ns, cursor) = &mut cursors[at];
             let blocks_before = cursor.blocks_read();
             let mut reached_ns = None;
             for _ in 0..CALLS_PER_TURN {
                 reached_ns = cursor.advance().map(|call| {
-                    visitor(*rank, call, level_ns);
+                    visitor(*rank, call);
                     call.end_ns
                 });
                 if reached_ns.is_none() {
@@ -333,6 +322,17 @@ impl Trace {
             }
         }
         cursors.iter().flat_map(|(_, _, cursor)| cursor.gaps()).copied().collect()
+    }
+
+    /// The same for two openings of a trace, unless it has grown, is damaged or has other names.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        (&self.sites, &self.frames).hash(&mut hasher);
+        for (rank, it) in self.recorded() {
+            let blocks: usize = self.streams[rank.index()].threads.iter().map(Vec::len).sum();
+            (rank, it.first_ns, it.work_end_ns, blocks).hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     /// From when on some rank is stuck, dead or unknown, and the others only wait for it.

@@ -13,7 +13,8 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(crate) fn new(what: impl ToString, help: impl ToString) -> Self {
+    /// What happened, and what to do next.
+    pub fn new(what: impl ToString, help: impl ToString) -> Self {
         Self { what: what.to_string(), help: help.to_string() }
     }
 }

@@ -64,7 +64,7 @@ fn saved_by_site<'a>(case: &Case<'a>) -> Option<Vec<Saved<'a>>> {
     let mut sites: Vec<Saved> = Vec::new();
     for (site, sums) in case.trace.sites().iter().zip(case.sites) {
         let mean_bytes = sums.bytes / sums.count.max(1);
-        let Some(saving) = sums.comm.and_then(|it| savings.at(site, it, mean_bytes)) else {
+        let Some(saving) = sums.comm().and_then(|it| savings.at(site, it, mean_bytes)) else {
             continue;
         };
         // Several sites can share a line, and then share its time.

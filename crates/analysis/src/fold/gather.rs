@@ -3,19 +3,19 @@
 
 use rankle_trace::{FrameId, Rank};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::compare::{GROUPS, Group, Groups};
 use super::gauges::Gain;
 use super::thread;
 use crate::codes::CodeId;
 use crate::steps::Subject;
-use crate::workers::for_each_rank;
 
 /// Beyond this, half of them are left out, again and again.
 pub(super) const MAX_SAMPLES: usize = 400_000;
 
 /// What instances must share to be folded together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Key {
     Named(CodeId),
     /// The calls before and after it.
@@ -28,7 +28,7 @@ pub(super) fn level(value: f32) -> i32 {
 }
 
 /// Instances that are nearly equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Cell {
     pub key: Key,
     pub duration: i32,
@@ -36,7 +36,7 @@ pub(super) struct Cell {
     pub work: Option<(i32, i32)>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub instances: u64,
     pub time_ns: u64,
@@ -52,6 +52,7 @@ impl Tally {
 }
 
 /// A sample within an instance.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Sample {
     pub cell: Cell,
     pub rank: Rank,
@@ -67,7 +68,7 @@ pub(super) struct Sample {
     pub gains: Box<[Gain]>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Gathered {
     /// The innermost frame first.
     pub stacks: Vec<Vec<FrameId>>,
@@ -87,7 +88,7 @@ pub(super) struct Gathered {
 impl Gathered {
     pub fn of(subject: Subject, groups: &Groups, progress: impl FnMut(f64)) -> Self {
         let add = |part: &mut Self, rank| thread::gather_rank(subject, (rank, groups), part);
-        let parts = for_each_rank(&subject.ranks(), progress, Self::default, add);
+        let parts = subject.for_each_rank(&subject.ranks(), progress, Self::default, add);
         // Numbers and order must not depend on which worker took which rank.
         let mut stacks = Vec::from_iter(parts.iter().flat_map(|part| &part.stacks));
         stacks.sort_unstable();

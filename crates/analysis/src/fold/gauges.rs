@@ -1,6 +1,7 @@
 //! Follows a thread's counters from reading to reading.
 
 use rankle_trace::{Counter, CounterId, CounterMode, Reading};
+use serde::{Deserialize, Serialize};
 
 /// A thread's further counters are passed over.
 const MAX_COUNTERS: usize = 32;
@@ -23,7 +24,7 @@ pub(super) struct Gauges {
 }
 
 /// What one counter has gained in an instance.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Gain {
     pub counter: CounterId,
     /// Up to a sample.

@@ -22,6 +22,7 @@ mod thread;
 use rankle_trace::Trace;
 
 use crate::codes::Codes;
+use crate::crew::{Alone, Crew};
 use crate::figures::{Figures, Fold, SCHEMA};
 use crate::steps::Subject;
 use crate::units::{count, percent};
@@ -63,7 +64,7 @@ pub fn fold(
     progress: impl FnMut(f64),
 ) -> Result<Fold, NoFold> {
     let (codes, spans) = (&Codes::new(trace), &Spans::new(trace, options.window, &[]));
-    let subject = Subject { trace, codes, spans };
+    let subject = Subject { trace, codes, spans, crew: Crew::new(&Alone) };
     let named = codes.ids().filter(|&code| codes.is_region(code));
     let named = Vec::from_iter(named.map(|code| codes.code(code).call));
     if let Some(unknown) = options.regions.iter().find(|name| !named.contains(name)) {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use rankle_trace::{ActionKind, Call, Direction};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::names::Packing;
 use crate::codes::{CodeId, Meaning, Role};
@@ -23,7 +24,7 @@ const MAX_COPY_PER_MESSAGE: u64 = 4096;
 const MAX_WAITING: usize = 4096;
 
 /// The sums of the exchanges with one key: their first call that sends or receives.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Parts {
     pub count: u64,
     pub is_on_device: bool,

@@ -7,6 +7,7 @@ mod sweep;
 use std::collections::BTreeMap;
 
 use rankle_trace::{Direction, GpuWork, Rank, ThreadKind};
+use serde::{Deserialize, Serialize};
 
 use crate::codes::CodeId;
 use crate::figures::{
@@ -15,8 +16,8 @@ use crate::figures::{
 use crate::steps::Subject;
 use crate::tally::add;
 use crate::timeline::{GpuDrawing, GpuPen, Layout};
+use crate::to_s;
 use crate::window::Spans;
-use crate::{to_s, workers};
 use exchanges::Parts;
 use names::Packing;
 use sweep::{RankTally, Sweep};
@@ -31,14 +32,14 @@ struct Label {
     is_wait: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Copies {
     count: u64,
     bytes: Option<u64>,
     time_ns: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Sums {
     ranks: Vec<RankTally>,
     copies: BTreeMap<(Direction, Option<bool>), Copies>,
@@ -117,7 +118,7 @@ pub(crate) fn explain(
         let span = spans.by_rank[rank.index()].clone();
         Sweep::run((subject, &labels), (rank, span), GpuPen::new(layout, rank), sums);
     };
-    let parts = workers::for_each_rank(&ranks, |_| {}, Sums::default, sweep);
+    let parts = subject.for_each_rank(&ranks, |_| {}, Sums::default, sweep);
     let mut sums = parts.into_iter().fold(Sums::default(), Sums::merge);
     sums.ranks.sort_by_key(|it| it.rank);
 

@@ -6,6 +6,7 @@ use rankle_trace::{
     ActionKind, Call, Cursor, DEVICE_MEMORY, Direction, GpuWork, Rank, SiteKind, ThreadKind,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::exchanges::{Exchanges, Service, Step, Work};
 use super::names::{Packing, device_of};
@@ -18,7 +19,7 @@ use crate::timeline::{GpuPen, GpuRowKind};
 /// More regions than this on one track are begins that lack their ends.
 const MAX_OPEN: usize = 1024;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct DeviceTally {
     pub number: u32,
     pub kernel_ns: u64,
@@ -30,6 +31,7 @@ pub(super) struct DeviceTally {
     idle_since_ns: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct RankTally {
     pub rank: Rank,
     pub devices: Vec<DeviceTally>,

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::cutter::{Anchor, Edge};
 use super::recurrence::{Class, ClassKey, Recurrence, Recurrences, STRIDE_CYCLE, Visit};
 use super::seam::{Misfits, Seam};
@@ -20,7 +22,7 @@ pub(super) const STRAY_VISITS: u64 = 4;
 pub(super) const MAX_LOOPS: usize = 24;
 
 /// What a loop's anchors do.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Traits {
     pub exchanges: bool,
     pub is_collective: bool,
@@ -47,7 +49,7 @@ impl Traits {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Regularity {
     /// The part of its turns that have the commonest number of landmarks, and either of the two
     /// commonest.
@@ -57,7 +59,7 @@ pub(super) struct Regularity {
     pub extra_share: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Loop {
     pub count: u64,
     pub anchor: Anchor,

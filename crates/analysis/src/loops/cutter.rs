@@ -1,6 +1,7 @@
 //! Cuts one rank's steps into iterations.
 
 use rankle_trace::SiteKind;
+use serde::{Deserialize, Serialize};
 
 use super::recurrence::ClassKey;
 use super::seam::Seam;
@@ -8,7 +9,7 @@ use crate::codes::{CodeId, Role};
 use crate::steps::Step;
 
 /// Which end of an iteration an anchor is at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Edge {
     Begins,
     Ends {
@@ -18,7 +19,7 @@ pub(crate) enum Edge {
 }
 
 /// The visits of one site that part the iterations.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Anchor {
     pub code: CodeId,
     /// The classes of visit that do not, in order.

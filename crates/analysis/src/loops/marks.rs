@@ -2,6 +2,7 @@
 
 use rankle_trace::SiteKind;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::{CodeId, Role};
 use crate::steps::Step;
@@ -10,7 +11,7 @@ use crate::steps::Step;
 /// its first begin and its last end.
 const WHOLE_BODY_SHARE: f64 = 0.9;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Position {
     /// Without the idle time before it.
     time_ns: u64,
@@ -18,7 +19,7 @@ struct Position {
     landmarks: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct RegionUse {
     /// Not counting those within itself.
     pub entries: u64,
@@ -43,7 +44,7 @@ impl RegionUse {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Marks {
     pub first_begin: Option<CodeId>,
     pub begins: u64,

@@ -4,6 +4,7 @@
 //! That tells a turn of an inner loop from the way round the outer one, in bounded memory.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::CodeId;
 use crate::steps::Step;
@@ -16,7 +17,7 @@ const MAX_CLASSES: usize = 1 << 14;
 /// A multiple of each stride that is looked for.
 pub(super) const STRIDE_CYCLE: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct ClassKey {
     /// Landmarks since the site's last visit, to 8 bits. 0 for the first visit.
     pub gap: u32,

@@ -1,9 +1,11 @@
 //! Where between two turns' landmarks an iteration ends. The computation there must be missing at
 //! one end of the loop, and that tells whose it is.
 
+use serde::{Deserialize, Serialize};
+
 use super::recurrence::Lead;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Seam {
     /// As in: compute, send, wait.
     AfterLastCall,
@@ -14,7 +16,7 @@ pub(crate) enum Seam {
 }
 
 /// How badly each seam fits, in the order of their declaration.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Misfits([f64; 3]);
 
 impl Misfits {

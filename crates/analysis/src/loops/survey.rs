@@ -1,6 +1,7 @@
 //! The first pass over each rank: its loops, its marks, and which parts are worth following.
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use super::anchors::{self, Loop};
 use super::counted::Counts;
@@ -10,8 +11,8 @@ use crate::codes::Role;
 use crate::scaled::{Weigher, Weights};
 use crate::steps::{OtherMarks, Subject};
 use crate::tally::add;
-use crate::workers::for_each_rank;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct RankSurvey {
     pub rank: Rank,
     /// The main thread's calls and marks.
@@ -22,6 +23,7 @@ pub(crate) struct RankSurvey {
     pub other_marks: OtherMarks,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Survey {
     /// Of the recorded ranks, in order.
     pub ranks: Vec<RankSurvey>,
@@ -33,7 +35,7 @@ pub(crate) struct Survey {
 }
 
 /// How many ranks make a call, and their time in it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Callers {
     pub ranks: u64,
     pub time_ns: u64,
@@ -49,8 +51,8 @@ impl Survey {
             calls: vec![Callers::default(); codes],
             kept: Weights::default(),
         };
-        let parts =
-            for_each_rank(&subject.ranks(), progress, new, |it, rank| it.add(subject, rank));
+        let parts = subject
+            .for_each_rank(&subject.ranks(), progress, new, |it, rank| it.add(subject, rank));
         let mut survey = new();
         for part in parts {
             survey.ranks.extend(part.ranks);

@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use super::loads::Group;
 
@@ -15,7 +16,7 @@ const MIN_STRETCH_GROUPS: usize = 10;
 const MIN_STRETCHES: usize = 4;
 const STANDARD_ERRORS: f64 = 3.0;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Half {
     sum_ns: u128,
     /// The heaviest rank of the other half: its load there, itself, and its load here.
@@ -28,6 +29,7 @@ impl Half {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Drift {
     groups: usize,
     stretches: Vec<[Half; 2]>,

@@ -11,6 +11,7 @@ mod teams;
 use std::ops::Range;
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use drift::Drift;
 pub(crate) use loads::{MAX_PARTS, Parts};
@@ -112,7 +113,7 @@ fn add_to_series(series: &mut Series, rank: Rank, groups: &[Group]) {
 }
 
 /// When one group of iterations takes place, summed over the ranks that tell.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct GroupTime {
     ranks: u128,
     start_ns: u128,
@@ -135,7 +136,8 @@ impl GroupTime {
     }
 }
 
-pub(crate) struct Profile<'a> {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Profile {
     /// All computation within the loop.
     pub whole: Series,
     pub drift: Drift,
@@ -144,12 +146,12 @@ pub(crate) struct Profile<'a> {
     pub parts: Vec<Series>,
     pub teams: Teams,
     pub path: PathSums,
-    pub pictures: Pictures<'a>,
-    pub sketch: Sketch<'a>,
+    pub pictures: Pictures,
+    pub sketch: Sketch,
 }
 
-impl<'a> Profile<'a> {
-    pub fn of(plan: &Plan<'a>, mut progress: impl FnMut(f64)) -> Self {
+impl Profile {
+    pub fn of(plan: &Plan, mut progress: impl FnMut(f64)) -> Self {
         let mut segments = vec![Vec::new(); plan.subject.trace.processes().len()];
         for segment in plan.path.iter().flat_map(|path| &path.segments) {
             segments[segment.rank.index()].push(segment.clone());
@@ -163,13 +165,20 @@ impl<'a> Profile<'a> {
             let cuts = profile.timed_cuts();
             let add =
                 |sums: &mut Self, rank: Rank| sums.add(plan, rank, &cuts, &segments[rank.index()]);
-            let parts = for_each_rank(ranks, &mut progress, || Self::new(plan), add);
-            parts.into_iter().for_each(|part| profile.merge(part));
+            let (crew, mut own) = (plan.subject.crew, Self::new(plan));
+            let parts = for_each_rank(
+                &ranks[crew.share(ranks.len())],
+                &mut progress,
+                || Self::new(plan),
+                add,
+            );
+            parts.into_iter().for_each(|part| own.merge(part));
+            profile.merge(crew.merged(own, Self::merge));
         }
         profile
     }
 
-    fn new(plan: &Plan<'a>) -> Self {
+    fn new(plan: &Plan) -> Self {
         Self {
             whole: Series::default(),
             drift: Drift::new(plan.main_loop.map_or(0, MainLoop::groups)),
@@ -193,14 +202,14 @@ impl<'a> Profile<'a> {
             .collect()
     }
 
-    fn add(&mut self, plan: &Plan<'a>, rank: Rank, cuts: &[TimedCut], segments: &[Segment]) {
+    fn add(&mut self, plan: &Plan, rank: Rank, cuts: &[TimedCut], segments: &[Segment]) {
         let subject = plan.subject;
         let (span, work) =
             (&subject.spans.by_rank[rank.index()], subject.spans.work(subject.trace, rank));
         let mut loader = Loader::new(plan, rank, cuts, &mut self.parts);
         let (mut team, mut on_path) =
             (Team::default(), OnPath::new(rank, segments, plan.kept.0.get(&rank)));
-        let (mut pen, mut reached_ns) = (self.sketch.pen(rank), work.start);
+        let (mut pen, mut reached_ns) = (self.sketch.pen(plan.layout, rank), work.start);
         subject.walk(rank, |step| {
             loader.observe(step);
             team.observe(step, span, &mut self.teams);
@@ -215,6 +224,7 @@ impl<'a> Profile<'a> {
         team.finish(rank, &mut self.teams);
         self.add_groups(rank, &groups, cuts.is_empty());
         self.drift.add(rank, &groups);
+        plan.main_loop.into_iter().for_each(|it| self.pictures.add(it, rank, &groups));
     }
 
     fn add_groups(&mut self, rank: Rank, groups: &[Group], has_own_times: bool) {
@@ -225,7 +235,6 @@ impl<'a> Profile<'a> {
                 time.merge(&GroupTime { ranks: 1, start_ns, duration_ns });
             }
         }
-        self.pictures.add(rank, groups);
     }
 
     fn merge(&mut self, other: Self) {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::Role;
 use crate::figures::{CriticalPath, PathSite};
@@ -14,6 +15,7 @@ use crate::waits::{Path, Segment};
 
 const MAX_SITES: usize = 100;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct PathSums {
     /// By code: the computation before it, and the time inside it.
     sites_ns: Vec<[u64; 2]>,

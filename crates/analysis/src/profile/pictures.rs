@@ -1,6 +1,7 @@
 //! The heat map, and the frames of the process grid.
 
 use rankle_trace::{Communicator, Rank, Trace};
+use serde::{Deserialize, Serialize};
 
 use super::loads::Group;
 use crate::figures::{Grid, HeatMap};
@@ -19,34 +20,30 @@ fn largest_grid(trace: &Trace) -> Option<&Communicator> {
     grids.min_by_key(|comm| std::cmp::Reverse((comm.groups[0].len(), comm.grid.len())))
 }
 
-pub(crate) struct Pictures<'a> {
-    main_loop: Option<&'a MainLoop>,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pictures {
     ranks_per_row: usize,
     groups_per_column: usize,
     rows_s: Vec<Vec<f32>>,
-    grid: Option<&'a Communicator>,
     groups_per_frame: usize,
     /// By rank and frame.
     frames_s: Vec<Vec<f32>>,
 }
 
-impl<'a> Pictures<'a> {
-    pub(super) fn new(trace: &'a Trace, main_loop: Option<&'a MainLoop>) -> Self {
+impl Pictures {
+    pub(super) fn new(trace: &Trace, main_loop: Option<&MainLoop>) -> Self {
         let (ranks, groups) = (trace.processes().len(), main_loop.map_or(1, MainLoop::groups));
         let (ranks_per_row, grid) = (ranks.div_ceil(MAX_ROWS), largest_grid(trace));
         Self {
-            main_loop,
             ranks_per_row,
             groups_per_column: groups.div_ceil(MAX_COLUMNS),
             rows_s: vec![Vec::new(); ranks.div_ceil(ranks_per_row)],
-            grid,
             groups_per_frame: groups.div_ceil((MAX_GRID_CELLS / ranks).clamp(1, MAX_FRAMES)),
             frames_s: vec![Vec::new(); grid.map_or(0, |_| ranks)],
         }
     }
 
-    pub(super) fn add(&mut self, rank: Rank, groups: &[Group]) {
-        let Some(main_loop) = self.main_loop else { return };
+    pub(super) fn add(&mut self, main_loop: &MainLoop, rank: Rank, groups: &[Group]) {
         let means_s = |groups_per_value: usize| -> Vec<f32> {
             let size = main_loop.group_size() * groups_per_value as u64;
             let firsts = main_loop.shown.clone().step_by(size as usize);
@@ -73,9 +70,13 @@ impl<'a> Pictures<'a> {
             .for_each(|(own, it)| raise(own, it));
     }
 
-    pub fn figures(self) -> (Option<HeatMap>, Option<Grid>) {
-        let group_size = self.main_loop.map_or(1, MainLoop::group_size);
-        let grid = self.grid.map(|comm| {
+    pub fn figures(
+        self,
+        trace: &Trace,
+        main_loop: Option<&MainLoop>,
+    ) -> (Option<HeatMap>, Option<Grid>) {
+        let group_size = main_loop.map_or(1, MainLoop::group_size);
+        let grid = largest_grid(trace).map(|comm| {
             let frames = self.frames_s.iter().map(Vec::len).max().unwrap_or(0);
             let frame = |frame: usize| {
                 let load_s =
@@ -89,7 +90,7 @@ impl<'a> Pictures<'a> {
                 load_s: (0..frames).map(frame).collect(),
             }
         });
-        let heat_map = self.main_loop.map(|_| HeatMap {
+        let heat_map = main_loop.map(|_| HeatMap {
             ranks_per_row: self.ranks_per_row as u32,
             iterations_per_column: group_size * self.groups_per_column as u64,
             load_s: self.rows_s,

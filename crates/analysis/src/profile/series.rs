@@ -2,13 +2,14 @@
 //! are added or threads merged changes nothing.
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use crate::figures::Metrics;
 use crate::tally::add;
 use crate::to_s;
 
 /// The loads of all ranks in one iteration, or in all.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Loads {
     pub squares: u128,
     /// Each rank's load times its load in the slot before.
@@ -67,7 +68,7 @@ impl Loads {
 }
 
 /// One rank's load in one part of the program.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RankTotal {
     pub rank: Rank,
     pub count: u64,
@@ -82,7 +83,7 @@ impl RankTotal {
 }
 
 /// One part of the program, over all ranks.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Series {
     /// By group of iterations. It ends with the last that has a load.
     pub slots: Vec<Loads>,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rankle_trace::{Rank, SiteKind};
+use serde::{Deserialize, Serialize};
 
 use crate::codes::{CodeId, Role};
 use crate::figures::{Efficiency, Load, OpenMp, ParallelRegion};
@@ -11,7 +12,7 @@ use crate::steps::{Step, Subject, part_within};
 use crate::tally::add;
 use crate::to_s;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct RegionSums {
     count: u64,
     time_ns: u64,
@@ -26,7 +27,7 @@ fn add_each(sums_ns: &mut Vec<u64>, times_ns: &[u64]) {
 }
 
 /// One rank's parallel regions.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Team {
     /// The region that it is in: its code, its start, and the main thread's computation in it.
     open: Option<(CodeId, u64, u64)>,
@@ -39,6 +40,7 @@ pub(super) struct Team {
     spanned_ns: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Teams {
     ranks: Vec<(Rank, Team)>,
     regions: BTreeMap<CodeId, RegionSums>,

@@ -42,11 +42,15 @@ pub(crate) fn refine_course(
         sampled.into_iter().flatten().take(MAX_ITERATIONS).flat_map(|it| [it, it + 1]),
     );
     let ranks = subject.ranks();
-    let loads_ns = map_in_parallel(&ranks, usize::MAX, |&rank| {
-        let starts_ns =
-            turns::starts_ns(subject, (rank, main_loop.rules[rank.index()].as_ref()?), &ends);
-        Some(loads_ns(subject, &starts_ns, rank))
-    });
+    let loads_ns = subject.crew.joined(map_in_parallel(
+        &ranks[subject.crew.share(ranks.len())],
+        usize::MAX,
+        |&rank| {
+            let starts_ns =
+                turns::starts_ns(subject, (rank, main_loop.rules[rank.index()].as_ref()?), &ends);
+            Some(loads_ns(subject, &starts_ns, rank))
+        },
+    ));
     let loads_ns: Vec<_> = loads_ns.into_iter().collect::<Option<_>>()?;
     let common = Vec::from_iter(
         (0..ends.len() / 2).filter(|&at| loads_ns.iter().all(|it| it[at].is_some())),

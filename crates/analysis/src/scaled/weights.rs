@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rankle_trace::{Detail, Rank};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::CodeId;
 use crate::steps::{Step, part_within};
@@ -13,7 +14,7 @@ use crate::steps::{Step, part_within};
 pub(super) const UNUSUAL_WEIGHT: f64 = 1e-6;
 
 /// A code's time: in the fair sample, in other whole calls, and in the rest.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Times([u64; 3]);
 
 impl Times {
@@ -24,7 +25,7 @@ impl Times {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct RankWeights {
     /// Before the calls, and in them.
     by_code: FxHashMap<CodeId, [Times; 2]>,
@@ -68,7 +69,7 @@ impl RankWeights {
 }
 
 /// By rank. There are none for a trace that is not scaled.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Weights(pub FxHashMap<Rank, RankWeights>);
 
 impl Weights {

@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use super::Layout;
 use crate::codes::CodeId;
 use crate::figures::{GpuRow, Lane, SpanKind, Spans};
 
 /// Each GPU has a row of each kind.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum GpuRowKind {
     Kernels,
     Copies,
 }
 
 /// One rank's rows. Their spans' codes are still [`CodeId`]s.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct GpuDrawing {
     pub(super) rank: Rank,
     rows: BTreeMap<(u32, GpuRowKind), Spans>,

@@ -1,11 +1,13 @@
 //! The timeline: every rank roughly, and as many calls and messages as a page can hold.
 
 mod gpu;
+mod messages;
 
 use std::ops::Range;
 
-use rankle_trace::{Message, Rank, SiteKind};
+use rankle_trace::{Rank, SiteKind};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::codes::{CodeId, Role};
 use crate::figures::{Arrows, Code, Lane, SpanCode, SpanKind, Spans, Timeline};
@@ -15,12 +17,12 @@ use crate::tally::add;
 use crate::to_s;
 use crate::waits::Path;
 pub(crate) use gpu::{GpuDrawing, GpuPen, GpuRowKind};
+pub(crate) use messages::MessageSketch;
 
 const MAX_ROWS: usize = 256;
 const SLICES: u64 = 1000;
 /// About so many calls are kept, and at most twice as many where they bunch up.
 const DETAIL_CALLS: u64 = 80_000;
-const MAX_MESSAGES: usize = 60_000;
 /// Of a run that does not fit, so many ranks are kept call by call.
 const DETAIL_RANKS: usize = 32;
 
@@ -90,44 +92,9 @@ impl Layout {
     }
 }
 
-/// The messages between the lanes.
-pub(crate) struct MessageSketch<'a> {
-    layout: &'a Layout,
-    arrows: Arrows,
-    /// Where the first message is sent that did not fit.
-    full_at_ns: u64,
-}
-
-impl<'a> MessageSketch<'a> {
-    pub fn new(layout: &'a Layout) -> Self {
-        Self { layout, arrows: Arrows::default(), full_at_ns: u64::MAX }
-    }
-
-    #[inline]
-    pub fn add<Note>(&mut self, message: &Message<Note>) -> Option<()> {
-        let (layout, send) = (self.layout, message.send.as_ref()?);
-        let (from, to, received_ns) =
-            (message.from?, message.to?, message.receive.as_ref()?.end_ns?);
-        let is_shown = |rank: Rank| layout.room[rank.index()] > 0;
-        if !(layout.detail.contains(&send.start_ns) && is_shown(from) && is_shown(to)) {
-            return None;
-        }
-        if self.arrows.from.len() == MAX_MESSAGES {
-            self.full_at_ns = self.full_at_ns.min(send.start_ns);
-            return None;
-        }
-        self.arrows.from.push(from.0);
-        self.arrows.to.push(to.0);
-        self.arrows.sent_ns.push(layout.offset_ns(send.start_ns));
-        self.arrows.received_ns.push(layout.offset_ns(received_ns));
-        self.arrows.bytes.push(send.bytes);
-        Some(())
-    }
-}
-
 /// Some ranks' part of the timeline. Its spans' codes are still [`CodeId`]s.
-pub(crate) struct Sketch<'a> {
-    layout: &'a Layout,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sketch {
     /// By row: its number of ranks, and their computation in each slice.
     rows: Vec<(u64, Vec<u64>)>,
     lanes: Vec<Lane>,
@@ -136,7 +103,8 @@ pub(crate) struct Sketch<'a> {
 
 /// Draws one rank.
 pub(crate) struct Pen<'a, 'b> {
-    sketch: &'b mut Sketch<'a>,
+    layout: &'a Layout,
+    sketch: &'b mut Sketch,
     row: usize,
     /// The slice that the last burst ended in, and that slice's end.
     slice: (usize, u64),
@@ -147,19 +115,28 @@ pub(crate) struct Pen<'a, 'b> {
     summed_until_ns: u64,
 }
 
-impl<'a> Sketch<'a> {
-    pub fn new(layout: &'a Layout) -> Self {
+impl Sketch {
+    pub fn new(layout: &Layout) -> Self {
         let rows = vec![(0, Vec::new()); layout.rows];
-        Self { layout, rows, lanes: Vec::new(), full_at_ns: u64::MAX }
+        Self { rows, lanes: Vec::new(), full_at_ns: u64::MAX }
     }
 
-    pub fn pen(&mut self, rank: Rank) -> Pen<'a, '_> {
-        let (layout, row) = (self.layout, rank.index() / self.layout.ranks_per_row);
+    pub fn pen<'a>(&mut self, layout: &'a Layout, rank: Rank) -> Pen<'a, '_> {
+        let row = rank.index() / layout.ranks_per_row;
         self.rows[row].0 += 1;
         self.rows[row].1.resize(SLICES as usize, 0);
         let (lane, room) = (Lane { rank: rank.0, ..Lane::default() }, layout.room[rank.index()]);
         let slice = (0, layout.window.start.saturating_add(layout.slice_ns));
-        Pen { sketch: self, row, slice, lane, room, open_regions: Vec::new(), summed_until_ns: 0 }
+        Pen {
+            layout,
+            sketch: self,
+            row,
+            slice,
+            lane,
+            room,
+            open_regions: Vec::new(),
+            summed_until_ns: 0,
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -174,11 +151,10 @@ impl<'a> Sketch<'a> {
 
     pub fn finish(
         mut self,
-        subject: Subject,
-        (messages, gpus): (MessageSketch, Vec<GpuDrawing>),
+        (subject, layout): (Subject, &Layout),
+        ((arrows, arrows_end_ns), gpus): ((Arrows, u64), Vec<GpuDrawing>),
         path: Option<&Path>,
     ) -> Timeline {
-        let layout = self.layout;
         self.lanes.sort_by_key(|lane| lane.rank);
         for drawing in gpus {
             if let Ok(at) = self.lanes.binary_search_by_key(&drawing.rank.0, |lane| lane.rank) {
@@ -216,7 +192,7 @@ impl<'a> Sketch<'a> {
                 .collect()
         };
         let segments = path.iter().flat_map(|path| &path.segments);
-        let detail_end_ns = layout.detail.end.min(self.full_at_ns).min(messages.full_at_ns);
+        let detail_end_ns = layout.detail.end.min(self.full_at_ns).min(arrows_end_ns);
         Timeline {
             start_s: to_s(layout.window.start),
             duration_s: to_s(layout.window.end - layout.window.start),
@@ -226,7 +202,7 @@ impl<'a> Sketch<'a> {
             detail_end_ns: layout.offset_ns(detail_end_ns.max(layout.detail.start)),
             codes,
             lanes: self.lanes,
-            messages: messages.arrows,
+            messages: arrows,
             path: segments
                 .map(|it| {
                     (it.rank.0, layout.offset_ns(it.time.start), layout.offset_ns(it.time.end))
@@ -283,7 +259,7 @@ impl Pen<'_, '_> {
 
     #[inline]
     fn shade(&mut self, burst_ns: u64, time: Range<u64>) {
-        let (layout, slices_ns) = (self.sketch.layout, &mut self.sketch.rows[self.row].1);
+        let (layout, slices_ns) = (self.layout, &mut self.sketch.rows[self.row].1);
         while let Some(sum) = slices_ns.get_mut(self.slice.0) {
             let end_ns = self.slice.1;
             add(sum, part_within(burst_ns, &time, &(end_ns - layout.slice_ns..end_ns)));
@@ -321,7 +297,7 @@ impl Pen<'_, '_> {
     }
 
     fn add_span(&mut self, list: fn(&mut Lane) -> &mut Spans, code: CodeId, time: Range<u64>) {
-        let layout = self.sketch.layout;
+        let layout = self.layout;
         if !layout.shows(&time) {
             return;
         }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rankle_trace::Rank;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::Delay;
 use crate::codes::CodeId;
@@ -23,7 +24,7 @@ const MAX_CAUSES: usize = 100;
 const MAX_RANKS_OF_CAUSE: usize = 8;
 
 /// The part of one wait that has one cause.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Share {
     until_ns: u64,
     time_ns: u64,
@@ -31,7 +32,7 @@ struct Share {
     code: CodeId,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Waiter {
     waited_ns: u64,
     waited_until_ns: u64,
@@ -45,13 +46,14 @@ impl Waiter {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 struct CauseKey {
     kind: WaitKind,
     waits_in: CodeId,
     caused_by: CodeId,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Blame {
     waiters: Vec<Waiter>,
     /// All the time, and that which was passed on.

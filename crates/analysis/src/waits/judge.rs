@@ -1,45 +1,46 @@
 //! Turns events into delays, and those into waits and the critical path.
 
-use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use rankle_trace::Rank;
-use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use super::Event;
 use super::blame::Blame;
 use super::meetings::Meetings;
 use super::path::{Path, Paths};
 use super::queue::Queue;
-use super::{Event, Moment, Receiver};
+use super::sends::Sends;
 use crate::figures::{WaitMatrix, Waits};
 use crate::scaled::Weights;
 use crate::steps::Subject;
 
-/// A non-blocking send, whose end and whose receive can be seen in either order.
-enum OpenSend {
-    Started,
-    Ended(Moment),
-    Received(Receiver),
-}
+/// Events, and at a round's end the time up to which all ranks have been read.
+pub(super) type Batch = (Vec<Event>, Option<u64>);
 
 pub(crate) struct Judge<'a> {
     subject: Subject<'a>,
     kept: &'a Weights,
-    open_sends: Vec<FxHashMap<u64, OpenSend>>,
+    sends: Sends,
     meetings: Meetings<'a>,
     queue: Queue,
     blame: Blame,
     paths: Paths,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Outcome {
-    pub waits: Waits,
-    pub matrix: WaitMatrix,
+    blame: Blame,
     pub path: Option<Path>,
     /// Whether there were neighbourhood collectives whose neighbours are not known.
     pub lacks_neighbours: bool,
     /// The most by which a rank seems to leave a collective before all have come.
     pub early_exit_ns: u64,
+}
+
+impl Outcome {
+    pub fn figures(&self, subject: Subject) -> (Waits, WaitMatrix) {
+        self.blame.figures(subject)
+    }
 }
 
 impl<'a> Judge<'a> {
@@ -48,7 +49,7 @@ impl<'a> Judge<'a> {
         Self {
             subject,
             kept,
-            open_sends: (0..ranks).map(|_| FxHashMap::default()).collect(),
+            sends: Sends::new(ranks),
             meetings: Meetings::new(subject.trace),
             queue: Queue::new(ranks),
             blame: Blame::new(ranks),
@@ -56,47 +57,20 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// With these events, all ranks have been read up to `level_ns`.
-    pub(super) fn hear(&mut self, (events, level_ns): (Vec<Event>, u64)) {
+    pub(super) fn hear(&mut self, (events, level_ns): Batch) {
         for event in events {
-            match event {
-                Event::Delayed(delay) => self.queue.add(Some(delay)),
-                Event::SendStarted(rank, request) => {
-                    self.open_sends[rank.index()].insert(request, OpenSend::Started);
+            match self.sends.sift(event) {
+                Some(Event::Delayed(delay)) => self.queue.add(Some(delay)),
+                Some(Event::RequestEnded(rank, request, call)) => {
+                    self.meetings.end_request(rank, request, call, &mut self.queue)
                 }
-                Event::SendReceived(rank, request, receiver) => {
-                    self.receive(rank, request, receiver)
-                }
-                Event::RequestEnded(rank, request, call) => self.end_request(rank, request, call),
-                Event::Met(entry, call) => self.meetings.meet(&entry, call, &mut self.queue),
-                Event::MeetingStarted(entry, request) => self.meetings.start(&entry, request),
+                Some(Event::Met(entry, call)) => self.meetings.meet(&entry, call, &mut self.queue),
+                Some(Event::MeetingStarted(entry, request)) => self.meetings.start(&entry, request),
+                _ => {}
             }
         }
-        if self.queue.is_due() {
+        if let Some(level_ns) = level_ns.filter(|_| self.queue.is_due()) {
             self.settle(level_ns);
-        }
-    }
-
-    fn receive(&mut self, sender: Rank, request: u64, receiver: Option<Receiver>) {
-        let open_sends = &mut self.open_sends[sender.index()];
-        match (open_sends.remove(&request), receiver) {
-            (Some(OpenSend::Ended(call)), Some(receiver)) => {
-                self.queue.add(receiver.delay(sender, call));
-            }
-            (Some(OpenSend::Started), Some(receiver)) => {
-                open_sends.insert(request, OpenSend::Received(receiver));
-            }
-            _ => {}
-        }
-    }
-
-    fn end_request(&mut self, rank: Rank, request: u64, call: Moment) {
-        let Entry::Occupied(mut send) = self.open_sends[rank.index()].entry(request) else {
-            return self.meetings.end_request(rank, request, call, &mut self.queue);
-        };
-        if let OpenSend::Received(receiver) = send.insert(OpenSend::Ended(call)) {
-            send.remove();
-            self.queue.add(receiver.delay(rank, call));
         }
     }
 
@@ -115,8 +89,12 @@ impl<'a> Judge<'a> {
     pub fn finish(mut self, spans: &[Range<u64>]) -> Outcome {
         self.meetings.finish(&mut self.queue);
         self.settle(u64::MAX);
-        let (waits, matrix) = self.blame.figures(self.subject);
         let Meetings { lacks_neighbours, early_exit_ns, .. } = self.meetings;
-        Outcome { waits, matrix, path: self.paths.finish(spans), lacks_neighbours, early_exit_ns }
+        Outcome {
+            blame: self.blame,
+            path: self.paths.finish(spans),
+            lacks_neighbours,
+            early_exit_ns,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Wait states, their causes, and the critical path, in the pass that matches messages.
 //!
-//! `watch` follows that pass, and tells a `judge` on another thread of each [`Event`]. From those
-//! and from `meetings` come [`Delay`]s, in any order. `queue` puts them in the order of time and
+//! `watch` follows that pass, and tells the one `judge` of a crew of each [`Event`]. From those,
+//! from `sends` and from `meetings` come [`Delay`]s, in any order. `queue` puts them in the order of time and
 //! keeps the one that ends each wait. `blame` then charges each to its cause, and `path` extends
 //! the waiting rank's critical path.
 
@@ -10,10 +10,13 @@ mod judge;
 mod meetings;
 mod path;
 mod queue;
+mod sends;
 mod watch;
 
 use rankle_trace::{CommId, Rank};
+use serde::{Deserialize, Serialize};
 
+pub(crate) use judge::Judge;
 pub(crate) use path::{Path, Segment};
 pub(crate) use watch::Watch;
 
@@ -21,7 +24,7 @@ use crate::codes::{CodeId, Needs};
 use crate::figures::WaitKind;
 
 /// A call, as one that may wait and as one that others may wait for.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Moment {
     /// Its start, brought forward by the polls or the probe just before it. On other threads than
     /// the main one it is its end, since their waits are not counted.
@@ -33,7 +36,7 @@ pub(crate) struct Moment {
 }
 
 /// A rank that others may wait for, and when it comes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Arrival {
     rank: Rank,
     at_ns: u64,
@@ -41,7 +44,7 @@ struct Arrival {
 }
 
 /// A call could not end before another rank came.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Delay {
     kind: WaitKind,
     waiter: Rank,
@@ -74,7 +77,7 @@ impl Delay {
 }
 
 /// The other end of a send.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Receiver {
     posted: Arrival,
     /// When it enters the call that completes the receive, if that is much later.
@@ -93,6 +96,7 @@ impl Receiver {
 }
 
 /// A rank starts a collective.
+#[derive(Serialize, Deserialize)]
 struct Entry {
     comm: CommId,
     needs: Needs,
@@ -101,6 +105,7 @@ struct Entry {
 }
 
 /// The numbers are requests.
+#[derive(Serialize, Deserialize)]
 enum Event {
     Delayed(Delay),
     SendStarted(Rank, u64),

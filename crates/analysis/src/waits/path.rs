@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use rankle_trace::Rank;
+use serde::{Deserialize, Serialize};
 
 use super::Arrival;
 use crate::steps::Subject;
@@ -16,7 +17,7 @@ const MAX_SEGMENTS: f64 = 40_000.0;
 const MAX_NODES: usize = 1 << 21;
 
 /// A stretch of the path on one rank.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Segment {
     pub rank: Rank,
     pub time: Range<u64>,
@@ -24,6 +25,7 @@ pub(crate) struct Segment {
     pub weight_ns: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Path {
     pub segments: Vec<Segment>,
     pub hops: u64,

@@ -35,8 +35,14 @@ impl Queue {
     pub fn release(&mut self, level_ns: u64, mut sink: impl FnMut(&Delay)) {
         let still_open = self.delays.iter().filter(|delay| delay.end_ns >= level_ns);
         let certain_ns = still_open.map(|delay| delay.cause.at_ns).fold(level_ns, u64::min);
-        self.delays.sort_unstable_by_key(|delay| {
-            (delay.cause.at_ns, delay.kind != WaitKind::LateReceiver, delay.cause.rank)
+        let order = |delay: &Delay| {
+            let Delay { kind, waiter, code, from_ns, end_ns, cause } = *delay;
+            // The rest makes the order the same, however the delays have come.
+            let rest = (waiter, end_ns, from_ns, kind, code, cause.busy_with);
+            (kind != WaitKind::LateReceiver, cause.rank, rest)
+        };
+        self.delays.sort_unstable_by(|a, b| {
+            a.cause.at_ns.cmp(&b.cause.at_ns).then_with(|| order(a).cmp(&order(b)))
         });
         self.delayed_ns.fill([0; 2]);
         for delay in self.delays.iter_mut().rev() {

@@ -5,10 +5,13 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 
 use rankle_trace::{ActionKind, Call, Lacks, Message, Process, Rank};
 
-use super::judge::Judge;
+use super::judge::{Batch, Judge};
+use super::sends::Sends;
 use super::{Arrival, Delay, Entry, Event, Moment, Receiver};
 use crate::codes::{CodeId, Needs, Role};
+use crate::crew::Crew;
 use crate::figures::WaitKind;
+use crate::rounds::Owners;
 use crate::scaled::Weights;
 use crate::steps::{BurstClock, Subject};
 use crate::workers::finish;
@@ -18,13 +21,56 @@ const MINOR_BURST_RATIO: u64 = 16;
 /// A receiver that comes back to MPI sooner than this has held no transfer up.
 const AWAY_NS: u64 = 100_000;
 const BATCH_EVENTS: usize = 2048;
-/// The judge sorts now and then, and these bridge that time.
+/// The judge sorts at the end of a round, and these bridge that time. A crew's batches are whole rounds.
 const BATCHES_AHEAD: usize = 256;
+const ROUNDS_AHEAD: usize = 1;
 
 enum JudgeAt<'scope, 'a> {
-    Thread(SyncSender<(Vec<Event>, u64)>, ScopedJoinHandle<'scope, Judge<'a>>),
+    Thread(SyncSender<Batch>, ScopedJoinHandle<'scope, Judge<'a>>),
     /// No thread could be started.
     Here(Box<Judge<'a>>),
+    Elsewhere,
+}
+
+impl<'scope, 'a: 'scope> JudgeAt<'scope, 'a> {
+    fn start(
+        (subject, kept): (Subject<'a>, &'a Weights),
+        crew: Crew,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> Self {
+        if !crew.is_first() {
+            return Self::Elsewhere;
+        }
+        let (sender, batches) =
+            sync_channel(if crew.size == 1 { BATCHES_AHEAD } else { ROUNDS_AHEAD * crew.size });
+        let started = thread::Builder::new().spawn_scoped(scope, move || {
+            let mut judge = Judge::new(subject, kept);
+            batches.into_iter().for_each(|batch| judge.hear(batch));
+            judge
+        });
+        match started {
+            Ok(thread) => Self::Thread(sender, thread),
+            Err(_) => Self::Here(Box::new(Judge::new(subject, kept))),
+        }
+    }
+
+    fn tell(&mut self, batch: Batch) {
+        match self {
+            // If the judge has panicked, `finish` passes that on.
+            Self::Thread(sender, _) => drop(sender.send(batch)),
+            Self::Here(judge) => judge.hear(batch),
+            Self::Elsewhere => {}
+        }
+    }
+}
+
+/// What a member of a larger crew holds until the round ends.
+struct Outbox {
+    owners: Owners,
+    sends: Sends,
+    /// By member, the receives of its ranks' sends.
+    for_senders: Vec<Vec<Event>>,
+    for_judge: Vec<Event>,
 }
 
 pub(crate) struct Watch<'scope, 'a> {
@@ -35,23 +81,24 @@ pub(crate) struct Watch<'scope, 'a> {
     tells_arrivals: bool,
     tells_requests: bool,
     judge: JudgeAt<'scope, 'a>,
+    crew: Crew<'scope>,
+    outbox: Option<Outbox>,
 }
 
 impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
     pub fn new(
         (subject, kept): (Subject<'a>, &'a Weights),
+        crew: Crew<'scope>,
         scope: &'scope Scope<'scope, '_>,
     ) -> Self {
-        let (sender, batches) = sync_channel(BATCHES_AHEAD);
-        let started = thread::Builder::new().spawn_scoped(scope, move || {
-            let mut judge = Judge::new(subject, kept);
-            batches.into_iter().for_each(|batch| judge.hear(batch));
-            judge
+        let (judge, ranks) =
+            (JudgeAt::start((subject, kept), crew, scope), subject.trace.processes().len());
+        let outbox = (crew.size > 1).then(|| Outbox {
+            owners: Owners::new(crew, ranks),
+            sends: Sends::new(ranks),
+            for_senders: Vec::from_iter((0..crew.size).map(|_| Vec::new())),
+            for_judge: Vec::new(),
         });
-        let judge = match started {
-            Ok(thread) => JudgeAt::Thread(sender, thread),
-            Err(_) => JudgeAt::Here(Box::new(Judge::new(subject, kept))),
-        };
         let thread = |process: &Option<Process>| MainThread {
             clock: BurstClock::starting_at(process.as_ref().map_or(0, |it| it.init_end_ns)),
             ..MainThread::default()
@@ -59,14 +106,23 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
         let threads = subject.trace.processes().iter().map(thread).collect();
         let Lacks { arrivals, requests, .. } = subject.trace.lacks();
         let (tells_arrivals, tells_requests) = (!arrivals, !requests);
-        Self { subject, threads, events: Vec::new(), tells_arrivals, tells_requests, judge }
+        Self {
+            subject,
+            threads,
+            events: Vec::new(),
+            tells_arrivals,
+            tells_requests,
+            judge,
+            crew,
+            outbox,
+        }
     }
 
     /// Takes a rank's next call, before its messages.
     #[inline]
-    pub fn observe(&mut self, rank: Rank, call: &Call, level_ns: u64) -> Moment {
+    pub fn observe(&mut self, rank: Rank, call: &Call) -> Moment {
         if self.events.len() >= BATCH_EVENTS {
-            self.pass_on(level_ns);
+            self.pass_on();
         }
         let meaning = self.subject.codes.of(call.site);
         let (code, end_ns) = (meaning.code, call.end_ns);
@@ -131,24 +187,46 @@ impl<'scope, 'a: 'scope> Watch<'scope, 'a> {
         }
     }
 
-    fn pass_on(&mut self, level_ns: u64) {
-        let batch =
-            (std::mem::replace(&mut self.events, Vec::with_capacity(BATCH_EVENTS + 64)), level_ns);
-        match &mut self.judge {
-            // If the judge has panicked, `finish` passes that on.
-            JudgeAt::Thread(sender, _) => drop(sender.send(batch)),
-            JudgeAt::Here(judge) => judge.hear(batch),
+    fn pass_on(&mut self) {
+        let Some(Outbox { owners, sends, for_senders, for_judge }) = &mut self.outbox else {
+            let events = std::mem::replace(&mut self.events, Vec::with_capacity(BATCH_EVENTS + 64));
+            return self.judge.tell((events, None));
+        };
+        for event in self.events.drain(..) {
+            match event {
+                Event::SendReceived(from, ..) if !owners.own.contains(&from.0) => {
+                    for_senders[owners.of(from)].push(event)
+                }
+                _ => for_judge.extend(sends.sift(event)),
+            }
         }
     }
 
-    pub fn finish(mut self) -> Judge<'a> {
-        self.pass_on(0);
+    /// As [`Listener::end_round`](crate::tally::Listener::end_round).
+    pub fn end_round(&mut self, level_ns: Option<u64>) {
+        self.pass_on();
+        let empty = || Vec::from_iter((0..self.crew.size).map(|_| Vec::new()));
+        let mut heard = empty();
+        if let Some(Outbox { sends, for_senders, for_judge, .. }) = &mut self.outbox {
+            let received = self.crew.swap(std::mem::replace(for_senders, empty()));
+            for_judge.extend(received.into_iter().flatten().filter_map(|event| sends.sift(event)));
+            heard[0] = std::mem::take(for_judge);
+            heard = self.crew.swap(heard);
+        }
+        let last = heard.pop().unwrap_or_default();
+        heard.into_iter().for_each(|events| self.judge.tell((events, None)));
+        self.judge.tell((last, level_ns));
+    }
+
+    /// The first member has the judge.
+    pub fn finish(self) -> Option<Judge<'a>> {
         match self.judge {
             JudgeAt::Thread(sender, thread) => {
                 drop(sender);
-                finish(thread)
+                Some(finish(thread))
             }
-            JudgeAt::Here(judge) => *judge,
+            JudgeAt::Here(judge) => Some(*judge),
+            JudgeAt::Elsewhere => None,
         }
     }
 }

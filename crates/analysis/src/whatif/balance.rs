@@ -7,13 +7,13 @@
 use std::ops::Range;
 
 use rankle_trace::{Detail, Rank, part_within};
+use serde::{Deserialize, Serialize};
 
 use super::edits::Faster;
 use crate::codes::{CodeId, Role};
 use crate::loops::{Cutter, MainLoop, Survey};
 use crate::scaled::turns;
 use crate::steps::Subject;
-use crate::workers::for_each_rank;
 
 const MAX_PHASES: usize = 8;
 /// With more, iterations are grouped.
@@ -35,13 +35,13 @@ pub(crate) enum Share {
     Noise,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Cell {
     load_ns: f32,
     bursts: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct RankCells {
     /// When each slot but the first begins.
     starts_ns: Vec<u64>,
@@ -144,7 +144,8 @@ impl Balance {
             let read = |all: &mut Vec<_>, rank| {
                 all.push((rank, balance.read(subject, rank, main_loop, &starts_ns, faster)))
             };
-            for (rank, cells) in for_each_rank(&ranks, |_| {}, Vec::new, read).into_iter().flatten()
+            for (rank, cells) in
+                subject.for_each_rank(&ranks, |_| {}, Vec::new, read).into_iter().flatten()
             {
                 balance.ranks[rank.index()] = cells;
             }

@@ -1,6 +1,8 @@
 //! The report's replay: an ideal network, each finding without its cause, and the curves, all in
 //! one pass.
 
+use std::ops::Range;
+
 use rankle_replay::{Guide, Passage, Scenario, as_recorded};
 use rankle_trace::{Call, Rank};
 
@@ -9,6 +11,7 @@ use super::edits::{Edit, Editor, Edits};
 use super::outlook::Sketch;
 use super::{curves, judge, obstacle, replayed};
 use crate::codes::Role;
+use crate::crew::Crew;
 use crate::figures::Figures;
 use crate::findings::{FILE_IO, Losses, NOISE};
 use crate::loops::{MainLoop, Survey};
@@ -93,7 +96,7 @@ pub(crate) fn add_gains(
     scenarios.extend(fixes.iter().map(|fix| fix.scenario));
     let drags = curves::drags(subject, tally, figures.window.duration_s * 1e9);
     scenarios.extend(curves::scenarios(&drags));
-    let edits = Vec::from_iter((1..).zip(fixes).filter_map(|(at, fix)| Some((at, fix.edit?))));
+    let mut edits = Vec::from_iter((1..).zip(fixes).filter_map(|(at, fix)| Some((at, fix.edit?))));
     let balances = edits.iter().any(|(_, edit)| matches!(edit, Edit::Balance(_)));
     let balance = balances.then(|| {
         let group_size = main_loop.map_or(1, MainLoop::group_size);
@@ -107,22 +110,33 @@ pub(crate) fn add_gains(
         balance.find_lasting(losses.noise_s > NOISY_SHARE * losses.all_s(), is_periodic);
         balance
     });
+    let lanes = own_lanes(subject.crew, scenarios.len());
+    edits.retain_mut(|(lane, _)| {
+        lanes.contains(lane) && {
+            *lane -= lanes.start;
+            true
+        }
+    });
+    let balance =
+        balance.filter(|_| edits.iter().any(|(_, edit)| matches!(edit, Edit::Balance(_))));
     let mut waits = common_waits(subject, survey).into_iter();
     let kept_meeting = waits.find(|&code| matches!(subject.codes.role(code), Role::Collective(_)));
     let edits =
         Edits { subject, edits, faster: Vec::new(), are_alike: false, balance, kept_meeting };
     // Of a scaled trace only the length is predicted, and not what lies where.
-    let sketched =
-        (0..=figures.findings.len().min(MAX_SKETCHES)).filter(|_| trace.scaling().is_none());
+    let sketched = (0..=figures.findings.len().min(MAX_SKETCHES))
+        .filter(|_| trace.scaling().is_none() && subject.crew.is_first());
     let mut sketches = Vec::from_iter(sketched.map(|_| Sketch::new(subject)));
-    let replay = Editor::run(&edits, scenarios.len(), |editor, _| {
-        let sketches = &mut sketches[..];
-        as_recorded(
-            replayed(subject),
-            &scenarios,
-            &mut Watcher { editor, sketches, progress: &mut progress },
-        )
+    let replay = (!lanes.is_empty()).then(|| {
+        Editor::run(&edits, lanes.len(), |editor, _| {
+            let mut watcher = Watcher { editor, sketches: &mut sketches, progress: &mut progress };
+            as_recorded(replayed(subject), &scenarios[lanes.clone()], &mut watcher)
+        })
     });
+    let runs_ns =
+        subject.crew.joined(replay.as_ref().map_or(Vec::new(), |it| it.0.predicted_ns.clone()));
+    let Some(mut replay) = replay.filter(|_| subject.crew.is_first()) else { return };
+    replay.0.predicted_ns = runs_ns;
     match judge(trace, &replay) {
         Ok(warning) => figures.notes.extend(warning),
         Err(why) => return figures.notes.push(no_gains(&why)),
@@ -165,6 +179,19 @@ pub(crate) fn add_gains(
     figures
         .findings
         .sort_by(|a, b| b.gain_s.unwrap_or(b.cost_s).total_cmp(&a.gain_s.unwrap_or(a.cost_s)));
+}
+
+/// The scenarios that a member replays. Each must read all calls, so it takes at least a few, and the
+/// first takes only those that are drawn.
+fn own_lanes(crew: Crew, scenarios: usize) -> Range<usize> {
+    const DRAWN: usize = 1 + MAX_SKETCHES;
+    let each = scenarios.saturating_sub(DRAWN).div_ceil((crew.size - 1).max(1)).max(DRAWN);
+    let end_of = |members: usize| match members {
+        0 => 0,
+        _ if members == crew.size => scenarios,
+        _ => scenarios.min(DRAWN + (members - 1) * each),
+    };
+    end_of(crew.number)..end_of(crew.number + 1)
 }
 
 fn no_gains(why: &str) -> String {

@@ -12,6 +12,7 @@ use super::rerun::Rerun;
 use super::stage::{machine_figures, stage};
 use super::{NoPrediction, Question, boost, judge, no_prediction, obstacle, overlap};
 use crate::codes::Codes;
+use crate::crew::{Alone, Crew};
 use crate::figures::{Curves, OverlapFigures, Prediction, SCHEMA};
 use crate::loops::{MainLoop, Survey};
 use crate::steps::Subject;
@@ -48,7 +49,12 @@ pub fn predict(
     loop {
         let spans = &Spans::new(trace, question.window, &gaps);
         let known_gaps = !gaps.is_empty();
-        match answer(Subject { trace, codes, spans }, question, (output, known_gaps), progress)? {
+        match answer(
+            Subject { trace, codes, spans, crew: Crew::new(&Alone) },
+            question,
+            (output, known_gaps),
+            progress,
+        )? {
             Ok(mut prediction) => {
                 prediction.warnings.extend(cut_in_words(trace, spans, &gaps));
                 return Ok(prediction);

@@ -2,12 +2,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rankle_analysis::WindowChoice;
+use rankle_analysis::{Depth, WindowChoice, analyse_among};
 
-use crate::messages;
 use crate::reading::{self, Reading};
+use crate::{messages, spread};
 
 /// Say where a run's time went
+///
+/// Under a launcher its processes share the work: mpirun -n 16 rankle report run
 #[derive(clap::Args)]
 pub struct Report {
     /// A run folder, or another tool's trace: its main file or the folder around it
@@ -27,6 +29,9 @@ pub struct Report {
     /// Leave the replay out, which is quicker: no gains, serialisation, transfer or curves
     #[arg(long)]
     no_replay: bool,
+    /// Do all the work in this process, even if a launcher has started it
+    #[arg(long)]
+    alone: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -36,15 +41,20 @@ impl Report {
         if let Some(path) = &self.html {
             reading::spare_the_trace(&self.trace, path)?;
         }
-        // A run that was recorded inside its launcher has had nobody to finish it.
-        let unfinished = rankle_open::run_folder(&self.trace).filter(|it| it.has_warning_token());
-        unfinished.iter().for_each(reading::bundle);
-        let read = match (self.totals, self.no_replay) {
-            (true, _) => Reading::total_figures,
-            (_, true) => Reading::figures_without_replay,
-            _ => Reading::figures,
+        let depth = match (self.totals, self.no_replay) {
+            (true, _) => Depth::Totals,
+            (_, true) => Depth::WithoutReplay,
+            _ => Depth::All,
         };
-        let figures = read(self.reading, &self.trace, self.window)?;
+        let figures = spread::analyse(
+            (self.reading, &self.trace),
+            !self.alone,
+            |trace, exchange, progress| {
+                analyse_among(exchange, trace, (self.window, depth), progress)
+                    .map_err(reading::bad_window)
+            },
+        )?;
+        let Some(figures) = figures else { return Ok(ExitCode::SUCCESS) };
         if let Some(path) = &self.html {
             reading::write_page(&figures, path)?;
         }
