@@ -37,7 +37,7 @@ pub struct Record {
     /// Record only this time after MPI_Init, such as 60:120 or 10min:. MPI_Pcontrol pauses too
     #[arg(long, value_name = "START:END", value_parser = window_ns)]
     window: Option<String>,
-    /// Sample each running thread so often a second, for `rankle fold`. 100 is enough, and costs about 2%
+    /// Sample each running thread so often a second, for `rankle fold`. 100 is enough, and costs 1 to 2%
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(0..=10_000))]
     sample: Option<u32>,
     /// Keep only so many innermost frames of each sample [default: 128]
