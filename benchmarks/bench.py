@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 SOURCES = Path(__file__).resolve().parent
 RANKS = 2
-LIMIT_S = 1200
+LIMIT_S = 1800
 T = TypeVar("T")
 
 # Times the launcher from inside `rankle record`, so that the report after the job is left out.

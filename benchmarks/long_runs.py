@@ -34,7 +34,7 @@ def efficiencies(bench: Bench, run: str) -> Any:
 
 def compare(bench: Bench, name: str, program: Sequence[str], smaller: int | None) -> list[Row]:
     """Two runs differ by more than the target, so the efficiencies are those of a scaled copy."""
-    ratios, errors = [], []
+    ratios, errors, withheld = [], [], 0
     for _ in range(bench.repeats):
         record(bench, "full", program)
         record(bench, "scaled", program, "--scaled")
@@ -42,10 +42,13 @@ def compare(bench: Bench, name: str, program: Sequence[str], smaller: int | None
         shutil.rmtree(bench.folder / "copy", ignore_errors=True)
         bench.run(bench.rankle, "export", "full", "--to", "scaled", "-o", "copy")
         full, copy = efficiencies(bench, "full"), efficiencies(bench, "copy")
-        errors.append(max(abs(copy[key] - full[key]) for key in EFFICIENCIES))
+        given = [key for key in EFFICIENCIES if copy[key] is not None]
+        errors.append(max(abs(copy[key] - full[key]) for key in given))
+        withheld += len(given) < len(EFFICIENCIES)
     return [
         Row(f"scaled {name}", "times smaller", ratios, [], at_least=smaller),
         Row(f"scaled {name}, worst efficiency", "off by", errors, [], at_most=0.01),
+        Row(f"scaled {name}, no transfer efficiency", "runs", [withheld], []),
     ]
 
 

@@ -32,6 +32,15 @@ fn assert_holds_the_start(lab: &Lab, run: &str) {
 
 /// Records onto a tmpfs with these options, after `prepare`, and keeps a copy of it in `kept`.
 fn check_on_tmpfs(options: &str, prepare: &str, iterations: u32, more: impl Fn(&Lab)) {
+    check_with(&["--max-size", "1000GB"], (options, prepare), iterations, more);
+}
+
+fn check_with(
+    flags: &[&str],
+    (options, prepare): (&str, &str),
+    iterations: u32,
+    more: impl Fn(&Lab),
+) {
     let lab = Lab::new();
     let Some(unshare) = lab.unshare(&["--mount"]) else {
         return;
@@ -44,7 +53,7 @@ fn check_on_tmpfs(options: &str, prepare: &str, iterations: u32, more: impl Fn(&
     for mpi in mpis() {
         lab.remove("kept");
         let job = mpi.launch(2, busy_program(&lab, mpi, iterations));
-        let record = argv![RANKLE, "record", "-o", "disk/run", "--", job];
+        let record = argv![RANKLE, "record", flags, "-o", "disk/run", "--", job];
         assert_finished_with_one_warning(lab.run(argv![unshare, "sh", "-c", script, "sh", record]));
         more(&lab);
     }
@@ -54,6 +63,13 @@ fn check_on_tmpfs(options: &str, prepare: &str, iterations: u32, more: impl Fn(&
 fn a_disk_that_fills_during_the_run() {
     check_on_tmpfs("size=3m", "", ITERATIONS, |lab| {
         assert_holds_the_start(lab, "kept/run");
+    });
+}
+
+#[test]
+fn by_default_the_recording_is_scaled_before_the_disk_fills() {
+    check_with(&[], ("size=3m", ""), ITERATIONS, |lab| {
+        assert_eq!(lab.report("kept/run").count("MPI_Send"), 2 * u64::from(ITERATIONS));
     });
 }
 

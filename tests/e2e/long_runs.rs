@@ -55,7 +55,7 @@ fn a_scaled_recording_has_the_totals_of_a_full_one_and_can_be_predicted() {
         assert!(scaled.number("scaled.summed_calls") > 200_000.0, "{mode}");
         assert_contains(&scaled.get("notes").to_string(), "are estimated");
         assert!(!scaled.get("notes").to_string().contains("In the replay"), "{mode}");
-        assert!(scaled.number("efficiency.transfer") > 0.0);
+        assert!(!scaled.get("curves").is_null(), "it was not replayed");
         let slower = lab.run([RANKLE, "predict", "run", "--latency", "1ms", "--json"]).succeeds();
         // Each iteration crosses the network at least once, and at most five times.
         assert!((39.0..200.0).contains(&Report::parse(&slower.stdout).number("predicted_s")));
@@ -101,9 +101,31 @@ fn a_budget_turns_scaling_on_with_one_notice() {
     let report = lab.report("run");
     assert_same_totals(&report, &full);
     assert_contains(&report.get("warnings").to_string(), "was scaled from then on");
-    assert!(size_bytes(&lab, "run") < 1_000_000 && report.number("efficiency.transfer") > 0.0);
+    assert!(size_bytes(&lab, "run") < 1_000_000 && !report.get("curves").is_null());
     let refusal = lab.run(recording(&["--max-size", "10"], &job)).exits(2).stderr;
     assert_contains(&refusal, "such as 10GB");
+}
+
+#[test]
+fn what_cannot_be_summed_stops_the_recording_soon_after_its_budget() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    let job = mpi.launch(2, argv![lab.build(mpi, PROGRAM), "communicators", 100_000]);
+    let said = lab.run(recording(&["--max-size", "1MB"], &job)).succeeds().stderr;
+    assert_contains(&said, "outgrew the size budget");
+    assert!(size_bytes(&lab, "run") < 3_000_000, "{}", size_bytes(&lab, "run"));
+    assert!(lab.report("run").count("MPI_Comm_dup") > 1000);
+}
+
+#[test]
+fn ranks_that_were_paused_unevenly_are_not_compared() {
+    let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
+    let job = mpi.launch(2, argv![lab.build(mpi, PROGRAM), "first-paused", 5000, 20_000]);
+    let report = record(&lab, &[], job);
+    assert_contains(&report.get("warnings").to_string(), "paused longer than others");
+    report.assert("efficiency.load_balance", json!(null));
+    report.assert("findings", json!([]));
+    let refusal = lab.run([RANKLE, "predict", "run", "--balance"]).exits(2).stderr;
+    assert_contains(&refusal, "paused longer than others");
 }
 
 #[test]
@@ -118,6 +140,9 @@ fn pauses_and_a_window_leave_calls_and_their_time_out() {
             report.assert("messages.count", json!(2 * 10_000));
             report.assert("messages.unmatched", json!(0));
             assert!(report.number("window.duration_s") < 0.7 * report.number("duration_s"));
+            let iterations_s = report.get("iterations.duration_s").as_array().unwrap().iter();
+            let loop_s: f64 = iterations_s.filter_map(|it| it.as_f64()).sum();
+            assert!(loop_s < 1.05 * report.number("window.duration_s"), "{loop_s}");
             assert!(report.number("load.heaviest.useful_s") <= report.number("window.duration_s"));
         }
         retry(|| {

@@ -1,6 +1,6 @@
 /* Long runs, whose calls and sizes are the same every time.
  *
- *     long_run regular|mixed|aperiodic|paused|stuck ITERATIONS [WORK_NS]
+ *     long_run regular|mixed|aperiodic|communicators|paused|first-paused|stuck ITERATIONS [WORK_NS]
  *
  * Rank r works for (r + 1) * WORK_NS in each iteration. */
 #include <mpi.h>
@@ -68,6 +68,13 @@ static void aperiodic(void) {
     }
 }
 
+static void make_communicator(void) {
+    MPI_Comm copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+    MPI_Barrier(copy);
+    MPI_Comm_free(&copy);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -75,13 +82,15 @@ int main(int argc, char **argv) {
     left = (rank + size - 1) % size, right = (rank + 1) % size;
     long steps = atol(argv[2]);
     int is_mixed = !strcmp(argv[1], "mixed"), is_aperiodic = !strcmp(argv[1], "aperiodic");
-    int pauses = !strcmp(argv[1], "paused");
+    int pauses = !strcmp(argv[1], "paused") || (!strcmp(argv[1], "first-paused") && rank == 0);
+    int makes_communicators = !strcmp(argv[1], "communicators");
     work_ns = argc > 3 ? atol(argv[3]) : 0;
     for (long step = 0; step < steps; step++) {
         /* Only the second and the fourth fifth are recorded. */
         if (pauses && step % (steps / 5) == 0) MPI_Pcontrol(step / (steps / 5) % 2);
         if (is_mixed) mixed(step, steps);
         else if (is_aperiodic) aperiodic();
+        else if (makes_communicators) make_communicator();
         else regular(step);
     }
     if (!strcmp(argv[1], "stuck")) {

@@ -86,6 +86,11 @@ impl Role {
     pub fn is_landmark(self) -> bool {
         !matches!(self, Self::Completion | Self::Probe | Self::Idle | Self::Mark(_))
     }
+
+    /// The same where only counts are left. The recorder merges small file calls by the clock.
+    pub fn is_counted_landmark(self) -> bool {
+        self.is_landmark() && self != Self::FileIo
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -92,9 +92,18 @@ pub(crate) fn figures(
     let notes = &mut figures.notes;
     let run_s = figures.window.duration_s;
     if run_s == 0.0 {
-        notes.push(
-            "The window holds no time, so there are no iterations, waits or findings.".into(),
-        );
+        let why = match subject.trace.has_pauses() {
+            true => {
+                "All of this time was paused, as when `record --window` begins after the job's end"
+            }
+            false => "The window holds no time",
+        };
+        notes.push(format!("{why}, so there are no iterations, waits or findings."));
+        figures.summary = summary::sentences(&figures, false);
+        return Ok((figures, tally));
+    }
+
+    if unknowns::pauses_unevenly(subject.trace) {
         figures.summary = summary::sentences(&figures, false);
         return Ok((figures, tally));
     }
@@ -108,15 +117,22 @@ pub(crate) fn figures(
     let (main_loop, path) = (main_loop.as_ref(), path.as_ref());
     let plan =
         Plan { subject, main_loop, parts: &parts, path, layout: &layout, kept: &survey.kept };
-    let profile = Profile::of(&plan, |done| progress(0.8 + 0.2 * done));
+    let mut profile = Profile::of(&plan, |done| progress(0.8 + 0.2 * done));
+    profile.path.add_unsampled(&survey.kept);
 
     if let Some(main_loop) = main_loop {
         figures.iterations = imbalance::iterations(subject, main_loop, &profile, run_s);
         if subject.trace.scaling().is_some() {
-            scaled::refine_course(subject, main_loop, &profile.whole, &mut figures.iterations);
+            scaled::refine_course(
+                subject,
+                main_loop,
+                (&profile.whole, &survey.kept),
+                &mut figures.iterations,
+            );
         }
     }
     figures.imbalance = imbalance::parts(subject, &parts, &profile, notes);
+    scaled::add_unsampled(survey.kept.unsampled(), &mut figures);
     let matrix;
     (figures.waits, matrix) = if is_whole { waits.figures(subject) } else { Default::default() };
     unknowns::clear_waits(subject.trace, &mut figures);
@@ -155,6 +171,7 @@ pub(crate) fn figures(
         });
         whatif::add_gains(&mut figures, (subject, &tally), known, fixes, progress);
     }
+    scaled::clear_split(survey.kept.unsampled(), &mut figures);
     unknowns::clear_run_time(subject.trace, &mut figures);
     figures.summary = summary::sentences(&figures, true);
     Ok((figures, tally))

@@ -14,7 +14,7 @@ pub(crate) fn iterations(
     run_s: f64,
 ) -> Iterations {
     let ranks = profile.whole.totals.len();
-    let loop_s: f64 = profile.times.iter().map(|time| to_s(time.duration_ns())).sum();
+    let loop_s: f64 = profile.times.iter().map(|time| to_s(time.recorded_ns())).sum();
     let (course, lasting_s) = course_of_loop(&profile.whole, &profile.drift);
     let mut iterations = Iterations {
         count: Some(main_loop.shown.end - main_loop.shown.start),
@@ -30,7 +30,7 @@ pub(crate) fn iterations(
     for (slot, time) in profile.times.iter().enumerate() {
         let metrics = profile.whole.slots.get(slot).copied().unwrap_or_default().metrics(ranks);
         iterations.start_s.push(to_s(time.start_ns()));
-        iterations.duration_s.push(to_s(time.duration_ns()));
+        iterations.duration_s.push(to_s(time.recorded_ns()));
         iterations.percent_imbalance.push(metrics.percent_imbalance);
         iterations.imbalance_percentage.push(metrics.imbalance_percentage);
         iterations.imbalance_time_s.push(metrics.imbalance_time_s);

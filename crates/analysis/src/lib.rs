@@ -187,11 +187,12 @@ fn basic_figures(
     };
     figures.notes.extend(scaled::notes(
         trace,
-        "Counts, bytes and each rank's times are exact. Iterations, waits, the critical path and gains are estimated.",
+        "Counts, bytes and each rank's times are exact. Iterations, waits, the critical path, gains and the network's effect are estimated.",
     ));
     unknowns::clear_totals(trace, &mut figures);
     regions::shorten(&mut figures);
     figures.warnings = trust::warnings(trace, tally, &figures);
+    figures.warnings.extend(unknowns::pause_warning(trace));
     figures.warnings.extend(fold::loss(trace, figures.samples.count));
     figures.warnings.extend(figures.samples.is_damaged.then(|| fold::DAMAGE.into()));
     Ok((figures, spans))

@@ -167,7 +167,8 @@ pub(crate) fn warnings(trace: &Trace, tally: &Tally, figures: &Figures) -> Vec<S
     }
     let polling_ns = tally.ranks.iter().map(|rank| rank.tight_polling_ns).max().unwrap_or(0);
     if !is_imported && to_s(polling_ns) > NOTABLE_SHARE * run_s {
-        warnings.push(format!("A rank polls in tight loops for {}, where work and waiting cannot be told apart. Gaps of under 200 ns between polls count as MPI time, and longer ones as computation.", seconds(to_s(polling_ns).min(figures.duration_s))));
+        let at_least = if trace.scaling().is_some() { "at least " } else { "" };
+        warnings.push(format!("A rank polls in tight loops for {at_least}{}, where work and waiting cannot be told apart. Gaps of under 200 ns between polls count as MPI time, and longer ones as computation.", seconds(to_s(polling_ns).min(figures.duration_s))));
     }
     let others_ns = tally.ranks.iter().map(|rank| rank.other_threads_mpi_ns).max().unwrap_or(0);
     if to_s(others_ns) > NOTABLE_SHARE * run_s {

@@ -1,4 +1,4 @@
-//! Takes out of the figures what another tool's trace cannot tell, and says why.
+//! Takes out of the figures what another tool's trace, or a paused one, cannot tell, and says why.
 
 use rankle_trace::{SiteKind, Trace};
 
@@ -8,6 +8,21 @@ use crate::units::seconds;
 
 /// Clocks that differ by more than this part of the run time leave nothing of the waits.
 const MAX_CLOCK_SHARE: f64 = 0.01;
+/// Ranks whose pauses differ by more than this part of the run time cannot be compared.
+const MAX_PAUSE_SHARE: f64 = 0.05;
+
+pub(crate) fn pauses_unevenly(trace: &Trace) -> bool {
+    let (mut least_ns, mut most_ns, mut run_ns) = (u64::MAX, 0, 0);
+    let stop_ns = trace.first_stop_ns().unwrap_or(u64::MAX);
+    for (rank, process) in trace.recorded() {
+        let end_ns = process.work_end_ns.min(stop_ns);
+        let work = process.init_end_ns..end_ns.max(process.init_end_ns);
+        let paused_ns = trace.paused_ns(rank, &work);
+        (least_ns, most_ns) = (least_ns.min(paused_ns), most_ns.max(paused_ns));
+        run_ns = run_ns.max(work.end - work.start);
+    }
+    most_ns.saturating_sub(least_ns) as f64 > MAX_PAUSE_SHARE * run_ns as f64
+}
 
 /// Whether any rank calls MPI. The first site only stands in for lost ones.
 pub(crate) fn has_mpi(trace: &Trace) -> bool {
@@ -45,6 +60,9 @@ pub(crate) fn clear_totals(trace: &Trace, figures: &mut Figures) {
         {
             (io.read_bytes, io.written_bytes) = (None, None);
         }
+    }
+    if pauses_unevenly(trace) {
+        figures.efficiency = Default::default();
     }
     if lacks.waiting {
         figures.efficiency = Default::default();
@@ -104,6 +122,12 @@ pub(crate) fn clear_run_time(trace: &Trace, Figures { efficiency, .. }: &mut Fig
     if trace.lacks().run_time {
         (efficiency.parallel, efficiency.mpi, efficiency.communication) = (None, None, None);
     }
+}
+
+pub(crate) fn pause_warning(trace: &Trace) -> Option<String> {
+    pauses_unevenly(trace).then(|| {
+        "Some ranks were paused longer than others, so their times cannot be compared, and there are no efficiencies, iterations, waits or findings. Call MPI_Pcontrol on all ranks alike.".into()
+    })
 }
 
 /// Nobody has aligned another tool's clocks.

@@ -168,6 +168,48 @@ fn noise_is_not_taken_for_serialisation() {
 }
 
 #[test]
+fn rare_long_delays_are_neither_multiplied_by_a_slower_network_nor_lost_from_the_waits() {
+    // Each period puts another number of delays into the sample.
+    for period in [500, 701, 1999] {
+        let both = both(2, 40_000, |rank, at, r| {
+            let is_delayed = at % period == period - 1 && at / period % 2 == u64::from(rank);
+            r.compute(us(if is_delayed { 20 * period } else { 10 })).at(1).allreduce(8)
+        });
+        let [full, scaled] =
+            [&both.full, &both.scaled].map(|it| analyse(it, WindowChoice::Mpi, |_| {}).unwrap());
+        let tolerance_s = 0.05 * full.window.duration_s;
+        assert_near(scaled.waits.collective_s, full.waits.collective_s, tolerance_s);
+        assert_near(scaled.iterations.course.lost_s, full.iterations.course.lost_s, tolerance_s);
+        assert_near(scaled.efficiency.transfer, full.efficiency.transfer, 0.01);
+        let [full_path, path] = [&full, &scaled].map(|it| it.critical_path.as_ref().unwrap());
+        assert_near(Some(path.useful_s), Some(full_path.useful_s), tolerance_s);
+        assert!(scaled.warnings.iter().any(|it| it.contains("delays are long and rare")));
+
+        let machine = rankle_topology::Machine::preset("ethernet");
+        let speed_ups = vec!["built.c:1=2".parse().unwrap()];
+        for question in [
+            Question { machine, ..Question::default() },
+            Question { speed_ups, ..Question::default() },
+        ] {
+            let [full, scaled] = [&both.full, &both.scaled]
+                .map(|it| predict(it, &question, None, &|_, _| {}).unwrap().predicted_s);
+            assert_near(Some(scaled), Some(full), 0.05 * full);
+        }
+    }
+}
+
+#[test]
+fn rare_delays_within_calls_leave_serialisation_and_transfer_unknown() {
+    let both = both(2, 40_000, |_, at, r| {
+        let time_ns = us(if at % 701 == 700 { 5000 } else { 1 });
+        r.compute(us(10)).at(1).call("MPI_Win_flush", time_ns, []).at(2).allreduce(8)
+    });
+    let scaled = analyse(&both.scaled, WindowChoice::Mpi, |_| {}).unwrap();
+    assert!(scaled.efficiency.communication.is_some() && scaled.efficiency.transfer.is_none());
+    assert!(scaled.notes.iter().any(|it| it.contains("is not split")));
+}
+
+#[test]
 fn a_pipeline_is_still_serialisation() {
     let both = both(2, 20_000, |rank, _, r| match rank {
         0 => r.compute(us(50)).at(1).send(1, 1).at(3).allreduce(8),

@@ -86,6 +86,7 @@ fn every_row_fits_its_prototype() {
             let Some(parameters) = prototypes.get(&symbol.name) else { continue };
             let roles = &symbol.function.parameters;
             let is_variadic = parameters.last().is_some_and(|it| it.contains("..."));
+            let parameters = &parameters[..parameters.len() - usize::from(is_variadic)];
             let roles = &roles[..if is_variadic { parameters.len() } else { roles.len() }];
             assert_eq!(roles.len(), parameters.len(), "{mpicc}: {} {parameters:?}", symbol.name);
             for (role, parameter) in roles.iter().zip(parameters) {

@@ -109,6 +109,8 @@ pub struct Scaled {
     pub kept_calls: u64,
     /// Those that are only summed.
     pub summed_calls: u64,
+    /// The most time of a rank that the kept iterations do not account for.
+    pub unsampled_s: Option<f64>,
     /// The keys whose figures are estimated.
     pub estimated: Vec<String>,
 }

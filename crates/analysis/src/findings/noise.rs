@@ -18,7 +18,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     let episodes =
         Episodes::of(case.whole).filter(|it| it.period().is_none() && it.lost_s >= cost_s / 2.0);
     let changes = heaviest.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64;
+    let unsampled_s = case.figures.scaled.as_ref().and_then(|it| it.unsampled_s);
+    let is_rare = unsampled_s >= Some(cost_s / 2.0);
     let mut evidence = vec![match &episodes {
+        _ if is_rare => "The delays are so rare that the kept iterations do not show them.".into(),
         Some(episodes) => format!("Most of it lies {}.", episodes_in_words(case, episodes)),
         None => format!(
             "The heaviest rank changes in {} of the iterations, with no pattern.",
@@ -31,6 +34,10 @@ pub(super) fn find(case: &Case) -> Option<Finding> {
     }));
     let accidents = episodes.filter(Episodes::are_accidents);
     let (what, advice) = match accidents {
+        _ if is_rare => (
+            "Now and then a rank is delayed",
+            "Record a part of the run in full, with --window, to see whether the delays have a pattern.",
+        ),
         Some(_) => (
             "A rank stalls once or twice",
             "See on the timeline what it does then. In the first iteration that is often the set-up, and else often the system.",

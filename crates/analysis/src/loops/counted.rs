@@ -61,11 +61,7 @@ impl Counts {
         *useful_ns += step.burst_ns;
         *summed_useful_ns += if is_summed { step.burst_ns } else { 0 };
         *summed += u64::from(is_summed);
-        // The recorder merges small file calls by the clock, so their number tells of no loop.
-        if !step.meaning.role.is_landmark()
-            || call.count == 0
-            || step.meaning.role == crate::codes::Role::FileIo
-        {
+        if !step.meaning.role.is_counted_landmark() || call.count == 0 {
             return;
         }
         let landmark = landmarks.entry(step.meaning.code).or_default();

@@ -166,8 +166,13 @@ fn fits(count: u64, common: u64, is_cut: bool) -> bool {
     (common..=common + levels::slack(common, is_cut)).contains(&count)
 }
 
+/// A pause cuts the ranks' iterations as unevenly as a run's early end does.
+fn is_cut(subject: Subject) -> bool {
+    subject.spans.is_cut() || subject.trace.has_pauses()
+}
+
 fn from_marks(subject: Subject, survey: &Survey, notes: &mut Vec<String>) -> Option<MainLoop> {
-    let is_cut = subject.spans.is_cut();
+    let is_cut = is_cut(subject);
     // The iteration in which a run was cut is not whole.
     let whole = |rank: &RankSurvey| rank.marks.begins - u64::from(is_cut && rank.marks.is_open);
     let common = common_count(survey.ranks.iter().map(whole), is_cut)?;
@@ -185,7 +190,7 @@ fn from_marks(subject: Subject, survey: &Survey, notes: &mut Vec<String>) -> Opt
 }
 
 fn from_region(subject: Subject, survey: &Survey) -> Option<MainLoop> {
-    let (is_cut, run_ns) = (subject.spans.is_cut(), subject.spans.work_ns(subject.trace));
+    let (is_cut, run_ns) = (is_cut(subject), subject.spans.work_ns(subject.trace));
     let entries = |rank: &RankSurvey, code: CodeId| {
         let region = rank.marks.regions.get(&code)?;
         let span_ns = region.span_as_iteration_ns()?;
@@ -206,7 +211,7 @@ fn from_region(subject: Subject, survey: &Survey) -> Option<MainLoop> {
 }
 
 fn from_calls(subject: Subject, survey: &Survey) -> Option<MainLoop> {
-    let is_cut = subject.spans.is_cut();
+    let is_cut = is_cut(subject);
     let loops: Vec<_> = survey.ranks.iter().map(|rank| &rank.loops[..]).collect();
     let common = levels::main_count(&loops, subject.spans.work_ns(subject.trace), is_cut)?;
     let own_loop = |rank: &RankSurvey| {
@@ -217,7 +222,8 @@ fn from_calls(subject: Subject, survey: &Survey) -> Option<MainLoop> {
     for found in survey.ranks.iter().filter_map(own_loop) {
         misfits.entry(found.anchor.code).or_default().add(found.misfits);
     }
-    let lacks_last_burst = is_cut && misfits.values().any(|it| it.best() == Seam::BeforeLandmark);
+    let lacks_last_burst =
+        subject.spans.is_cut() && misfits.values().any(|it| it.best() == Seam::BeforeLandmark);
     let count = common - u64::from(lacks_last_burst);
     MainLoop::new(subject, survey, FoundBy::Calls, count, |rank| {
         let mut anchor = own_loop(rank)?.anchor;

@@ -118,6 +118,7 @@ pub(crate) struct GroupTime {
     ranks: u128,
     start_ns: u128,
     duration_ns: u128,
+    paused_ns: u128,
 }
 
 impl GroupTime {
@@ -129,7 +130,13 @@ impl GroupTime {
         (self.duration_ns / self.ranks.max(1)) as u64
     }
 
+    /// Its duration without pauses.
+    pub fn recorded_ns(&self) -> u64 {
+        (self.duration_ns.saturating_sub(self.paused_ns) / self.ranks.max(1)) as u64
+    }
+
     fn merge(&mut self, other: &Self) {
+        self.paused_ns += other.paused_ns;
         self.ranks += other.ranks;
         self.start_ns += other.start_ns;
         self.duration_ns += other.duration_ns;
@@ -222,17 +229,24 @@ impl Profile {
         on_path.finish(&last_burst, &mut self.path);
         pen.finish(last_burst);
         team.finish(rank, &mut self.teams);
-        self.add_groups(rank, &groups, cuts.is_empty());
+        self.add_groups((subject, rank), &groups, cuts.is_empty());
         self.drift.add(rank, &groups);
         plan.main_loop.into_iter().for_each(|it| self.pictures.add(it, rank, &groups));
     }
 
-    fn add_groups(&mut self, rank: Rank, groups: &[Group], has_own_times: bool) {
+    fn add_groups(
+        &mut self,
+        (subject, rank): (Subject, Rank),
+        groups: &[Group],
+        has_own_times: bool,
+    ) {
         add_to_series(&mut self.whole, rank, groups);
         for (group, time) in groups.iter().zip(&mut self.times) {
             if let Some(start_ns) = group.start_ns.filter(|_| has_own_times) {
+                let end_ns = start_ns.saturating_add(group.duration_ns);
+                let paused_ns = subject.trace.paused_ns(rank, &(start_ns..end_ns)).into();
                 let (start_ns, duration_ns) = (start_ns.into(), group.duration_ns.into());
-                time.merge(&GroupTime { ranks: 1, start_ns, duration_ns });
+                time.merge(&GroupTime { ranks: 1, start_ns, duration_ns, paused_ns });
             }
         }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::codes::Role;
 use crate::figures::{CriticalPath, PathSite};
-use crate::scaled::RankWeights;
+use crate::scaled::{RankWeights, Weights};
 use crate::steps::{Step, Subject, part_within};
 use crate::tally::add;
 use crate::to_s;
@@ -21,7 +21,7 @@ pub(crate) struct PathSums {
     sites_ns: Vec<[u64; 2]>,
     /// Computation after a rank's last call.
     trailing_ns: u64,
-    /// In a scaled trace, each rank's estimated time on the path.
+    /// In a scaled trace, parts of the ranks' estimated time on the path.
     estimates_ns: Vec<(Rank, u64)>,
 }
 
@@ -90,6 +90,18 @@ impl PathSums {
         self.estimates_ns.extend(&other.estimates_ns);
     }
 
+    /// Adds the time that no kept call stands for, once all ranks have been merged.
+    pub fn add_unsampled(&mut self, weights: &Weights) {
+        let shares = weights.unsampled().shares_on_path();
+        for (rank, code, times_ns) in weights.unsampled_ns() {
+            for (side, sum_ns) in self.sites_ns[code.index()].iter_mut().enumerate() {
+                let time_ns = (times_ns[side] as f64 * shares[side]) as u64;
+                add(sum_ns, time_ns);
+                self.estimates_ns.push((rank, time_ns));
+            }
+        }
+    }
+
     pub fn figures(&self, subject: Subject, path: &Path) -> CriticalPath {
         let mut rank_ns = vec![0; subject.trace.processes().len()];
         path.segments.iter().for_each(|it| add(&mut rank_ns[it.rank.index()], it.weight_ns));
@@ -100,7 +112,10 @@ impl PathSums {
             0 => ns,
             _ => (u128::from(ns) * u128::from(length_ns) / u128::from(estimate_ns)) as u64,
         };
-        self.estimates_ns.iter().for_each(|&(rank, ns)| rank_ns[rank.index()] = fitted(ns));
+        self.estimates_ns.iter().for_each(|(rank, _)| rank_ns[rank.index()] = 0);
+        self.estimates_ns
+            .iter()
+            .for_each(|&(rank, ns)| add(&mut rank_ns[rank.index()], fitted(ns)));
         let scaling = subject.trace.scaling();
         let hops = scaling.map_or(path.hops, |it| {
             (path.hops as f64 * (1.0 + it.summed_calls as f64 / it.kept_calls.max(1) as f64)) as u64

@@ -48,7 +48,13 @@ impl<'a> Spreader<'a> {
 
     pub fn observe(&mut self, step: &Step) {
         self.compute(step.burst_ns, step.burst_time());
-        let count = part_within(step.call.count, &step.call_time(), &self.span);
+        let count = match step.call.detail.stretch() {
+            Some(time) => part_within(step.call.count, &time, &self.span),
+            None if (self.span.start..=self.span.end).contains(&step.call.start_ns) => {
+                step.call.count
+            }
+            None => 0,
+        };
         let part = self.parts.of(step.meaning.code).map(|part| &mut self.dealt[part]);
         match (step.meaning.role, part) {
             (Role::Mark(SiteKind::RegionBegin), Some(part)) => {

@@ -3,16 +3,29 @@
 //! The first replays each kept window from its recorded state, and learns by how much each rank's
 //! time changes. It measures from one landmark to the next, and weighs that by how often the
 //! landmark was only summed. The second changes the summed time by as much, so that what follows a
-//! loop still meets the ranks as they would come.
+//! loop still meets the ranks as they would come. Summed time that the windows do not account for is
+//! taken for delays in computation, and changes only as all computation does.
 
 use std::ops::Range;
 
 use rankle_trace::{Call, Detail, Rank, part_within};
 use rustc_hash::FxHashMap;
 
-use super::weights::UNUSUAL_WEIGHT;
+use super::weights::{UNUSUAL_WEIGHT, stretch};
 use crate::codes::{CodeId, Role};
 use crate::steps::Subject;
+
+/// Fewer fair visits of a landmark cannot stand for its others.
+const MIN_VISITS: f64 = 3.0;
+
+/// The most time of any rank that a replay has no sample of.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Shortfall {
+    /// Where most landmarks have no kept visit to stand for them.
+    pub unmatched_ns: f64,
+    /// Where they have, but those took less time than the others.
+    pub delayed_ns: f64,
+}
 
 /// A time as recorded, and by lane what a replay adds to it.
 #[derive(Default)]
@@ -58,8 +71,9 @@ pub(crate) struct Extrapolation<'a> {
     subject: Subject<'a>,
     lanes: usize,
     pass: Pass,
-    /// The most time of any rank that no kept call can stand for.
-    pub unsampled_ns: f64,
+    /// The computation that is not replayed, over all ranks.
+    work: Change,
+    pub shortfall: Shortfall,
 }
 
 fn share_within(call: &Call, span: &Range<u64>) -> f64 {
@@ -72,7 +86,9 @@ impl<'a> Extrapolation<'a> {
     pub fn new(subject: Subject<'a>, lanes: usize) -> Option<Self> {
         subject.trace.scaling()?;
         let learners = subject.trace.processes().iter().map(|_| Learner::default());
-        Some(Self { subject, lanes, pass: Pass::Learning(learners.collect()), unsampled_ns: 0.0 })
+        let (pass, shortfall) = (Pass::Learning(learners.collect()), Shortfall::default());
+        let work = Change { recorded_ns: 0.0, added_ns: vec![0.0; lanes] };
+        Some(Self { subject, lanes, pass, work, shortfall })
     }
 
     /// Follows the other edits, which have turned `recorded_ns` into `work_ns`.
@@ -85,8 +101,7 @@ impl<'a> Extrapolation<'a> {
             }
             Pass::Learning(learners) => &mut learners[rank.index()],
         };
-        let is_landmark =
-            |role: Role| (role.is_landmark() && !role.is_io()) || matches!(role, Role::Mark(_));
+        let is_landmark = |role: Role| role.is_counted_landmark() || matches!(role, Role::Mark(_));
         let meaning = self.subject.codes.get(call.site);
         let landmark =
             meaning.filter(|it| call.count > 0 && is_landmark(it.role)).map(|it| it.code);
@@ -103,6 +118,9 @@ impl<'a> Extrapolation<'a> {
             return;
         }
         own.open = None;
+        self.work.recorded_ns += recorded_ns;
+        let added = self.work.added_ns.iter_mut().zip(&*work_ns);
+        added.for_each(|(sum, work_ns)| *sum += work_ns - recorded_ns);
         own.skipped_ns += recorded_ns + call.busy_ns as f64 * share;
         if let Some(code) = landmark {
             own.landmarks.entry(code).or_default().skipped += call.count as f64 * share;
@@ -149,11 +167,20 @@ impl<'a> Extrapolation<'a> {
     /// Turns from the first pass to the second.
     pub fn apply(&mut self) {
         let Pass::Learning(learners) = &self.pass else { return };
+        let Shortfall { unmatched_ns, delayed_ns } = &mut self.shortfall;
         let factors = learners.iter().map(|it| {
-            it.factors().unwrap_or_else(|| {
-                self.unsampled_ns = self.unsampled_ns.max(it.skipped_ns);
-                vec![1.0; self.lanes]
-            })
+            let Some(sample) = it.sample() else {
+                *unmatched_ns = unmatched_ns.max(it.skipped_ns);
+                return vec![1.0; self.lanes];
+            };
+            let stretch = stretch(it.skipped_ns / sample.recorded_ns);
+            let rest_ns = it.skipped_ns - stretch * sample.recorded_ns;
+            *delayed_ns = delayed_ns.max(rest_ns);
+            let mut change = Change::default();
+            change.add(&sample, stretch);
+            change.add(&self.work, rest_ns / self.work.recorded_ns.max(1.0));
+            let factor = |added_ns: &f64| (1.0 + added_ns / it.skipped_ns.max(1.0)).max(0.0);
+            change.added_ns.iter().map(factor).collect()
         });
         self.pass = Pass::Applying(factors.collect());
     }
@@ -171,13 +198,14 @@ impl Learner {
         self.change.added_ns.fill(0.0);
     }
 
-    fn factors(&self) -> Option<Vec<f64>> {
-        let mut sum = Change::default();
-        for it in self.landmarks.values().filter(|it| it.kept > 0.0) {
-            sum.add(&it.change, it.skipped / it.kept);
+    /// What the kept visits say of the others.
+    fn sample(&self) -> Option<Change> {
+        let (mut sum, mut known, mut all) = (Change::default(), 0.0, 0.0);
+        for it in self.landmarks.values() {
+            sum.add(&it.change, if it.kept > 0.0 { it.skipped / it.kept } else { 0.0 });
+            known += if it.kept >= MIN_VISITS { it.skipped } else { 0.0 };
+            all += it.skipped;
         }
-        let factors =
-            sum.added_ns.iter().map(|added_ns| (1.0 + added_ns / sum.recorded_ns).max(0.0));
-        (sum.recorded_ns > 0.0).then(|| factors.collect())
+        (sum.recorded_ns > 0.0 && 2.0 * known >= all).then_some(sum)
     }
 }

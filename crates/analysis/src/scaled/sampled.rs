@@ -3,11 +3,13 @@
 use rankle_trace::{Detail, Rank};
 
 use super::turns;
+use super::weights::{Weights, stretch};
 use crate::figures::{Iterations, Pattern};
 use crate::loops::MainLoop;
 use crate::pattern::course_of_loop;
 use crate::profile::{Series, series_of_loads};
 use crate::steps::Subject;
+use crate::to_s;
 use crate::workers::map_in_parallel;
 
 const MAX_ITERATIONS: usize = 512;
@@ -34,7 +36,7 @@ fn loads_ns(subject: Subject, starts_ns: &[u64], rank: Rank) -> Vec<Option<u64>>
 pub(crate) fn refine_course(
     subject: Subject,
     main_loop: &MainLoop,
-    whole: &Series,
+    (whole, weights): (&Series, &Weights),
     iterations: &mut Iterations,
 ) -> Option<()> {
     let sampled = turns::kept(subject, main_loop, |detail| detail == Detail::Sampled);
@@ -63,12 +65,16 @@ pub(crate) fn refine_course(
     let (series, drift) = series_of_loads(common.len(), rows);
 
     let load_ns = |series: &Series| series.loads_of(|total| total.in_loop_ns).sum_ns as f64;
-    let (factor, (fine, lasting_s)) =
-        (load_ns(whole) / load_ns(&series).max(1.0), course_of_loop(&series, &drift));
+    let by_count = iterations.count? as f64 / common.len() as f64;
+    let factor = by_count * stretch(load_ns(whole) / (by_count * load_ns(&series)).max(1.0));
+    let (fine, lasting_s) = course_of_loop(&series, &drift);
     let (coarse_s, lost_s) = (iterations.course.lost_s?, fine.lost_s? * factor);
-    iterations.course.lost_s = Some(lost_s.max(coarse_s));
+    let rare_s = to_s(weights.outside_sample().lost_ns(ranks.len()));
+    iterations.course.lost_s = Some(coarse_s.max(lost_s + rare_s));
     // What the groups show is exact, so the sample speaks only of what they hide.
-    if lost_s > 2.0 * coarse_s {
+    if rare_s > lost_s.max(2.0 * coarse_s) {
+        iterations.course.pattern = Some(Pattern::Noise);
+    } else if lost_s > 2.0 * coarse_s {
         iterations.course.pattern =
             fine.pattern.map(|it| if it == Pattern::Static { Pattern::Noise } else { it });
         if fine.pattern == Some(Pattern::Moving) {

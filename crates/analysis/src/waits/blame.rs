@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Delay;
-use crate::codes::CodeId;
+use crate::codes::{CodeId, Role};
 use crate::figures::{RankTime, WaitCause, WaitKind, WaitMatrix, Waits};
 use crate::steps::Subject;
 use crate::tally::add;
@@ -58,6 +58,8 @@ pub(super) struct Blame {
     waiters: Vec<Waiter>,
     /// All the time, and that which was passed on.
     causes: FxHashMap<(CauseKey, Rank), (u64, u64)>,
+    /// In a scaled trace, the waits whose cause was not kept.
+    unsampled_ns: BTreeMap<WaitKind, u64>,
     ranks_per_cell: u32,
     side: usize,
     matrix_ns: Vec<u64>,
@@ -71,6 +73,7 @@ impl Blame {
         Self {
             waiters: vec![Waiter::default(); ranks],
             causes: FxHashMap::default(),
+            unsampled_ns: BTreeMap::new(),
             ranks_per_cell: ranks_per_cell as u32,
             side,
             matrix_ns: vec![0; side * side],
@@ -136,6 +139,20 @@ impl Blame {
         is_latest
     }
 
+    /// Where a call that can wait takes much longer than it usually does, it has waited.
+    pub fn charge_unsampled(&mut self, subject: Subject, (rank, code): (Rank, CodeId), ns: u64) {
+        let only_sends = || subject.codes.all[code.index()].call.ends_with("end");
+        let kind = match subject.codes.role(code) {
+            _ if self.waiters.len() < 2 => return,
+            Role::Collective(_) => WaitKind::Collective,
+            Role::Transfer if only_sends() => WaitKind::LateReceiver,
+            Role::Transfer | Role::Completion | Role::Probe => WaitKind::LateSender,
+            _ => return,
+        };
+        add(self.unsampled_ns.entry(kind).or_default(), ns);
+        add(&mut self.waiters[rank.index()].waited_ns, ns);
+    }
+
     pub fn figures(&self, subject: Subject) -> (Waits, WaitMatrix) {
         let mut caused_ns = vec![0; self.waiters.len()];
         let mut by_key: BTreeMap<CauseKey, Vec<_>> = BTreeMap::new();
@@ -147,7 +164,8 @@ impl Blame {
             |times_ns: &mut dyn Iterator<Item = u64>| to_s(times_ns.fold(0, u64::saturating_add));
         let of_kind = |kind| {
             let causes = self.causes.iter().filter(|((key, _), _)| key.kind == kind);
-            Some(sum_s(&mut causes.map(|(_, times_ns)| times_ns.0)))
+            let unsampled_ns = self.unsampled_ns.get(&kind).copied();
+            Some(sum_s(&mut causes.map(|(_, times_ns)| times_ns.0).chain(unsampled_ns)))
         };
         let causes = by_key.into_iter().map(|(key, mut ranks)| {
             ranks.sort_by_key(|&(rank, (time_ns, _))| (std::cmp::Reverse(time_ns), rank));

@@ -89,6 +89,9 @@ impl<'a> Judge<'a> {
     pub fn finish(mut self, spans: &[Range<u64>]) -> Outcome {
         self.meetings.finish(&mut self.queue);
         self.settle(u64::MAX);
+        for (rank, code, [_, time_ns]) in self.kept.unsampled_ns() {
+            self.blame.charge_unsampled(self.subject, (rank, code), time_ns);
+        }
         let Meetings { lacks_neighbours, early_exit_ns, .. } = self.meetings;
         Outcome {
             blame: self.blame,

@@ -8,7 +8,7 @@ use rankle_trace::{Call, Rank, SiteKind};
 use super::balance::{Balance, Position, Share};
 use super::{NoPrediction, no_prediction};
 use crate::codes::{CodeId, Meaning, Role};
-use crate::scaled::extrapolation::Extrapolation;
+use crate::scaled::extrapolation::{Extrapolation, Shortfall};
 use crate::steps::Subject;
 
 /// One change, in one scenario.
@@ -138,12 +138,12 @@ pub(super) struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     /// Has `replay` run with an editor: once, or twice for a scaled trace. It hears whether its pass
-    /// is the one that counts. Also gives [`Extrapolation::unsampled_ns`].
+    /// is the one that counts.
     pub fn run(
         edits: &'a Edits<'a>,
         lanes: usize,
         mut replay: impl FnMut(&mut Self, bool) -> Outcome,
-    ) -> (Outcome, f64) {
+    ) -> (Outcome, Shortfall) {
         let state = RankState { depths: vec![0; edits.faster.len()], ..RankState::default() };
         let ranks = vec![state.clone(); edits.subject.trace.processes().len()];
         let mut editor = Self { edits, ranks, scaled: Extrapolation::new(edits.subject, lanes) };
@@ -152,7 +152,7 @@ impl<'a> Editor<'a> {
             editor.scaled.iter_mut().for_each(Extrapolation::apply);
             editor.ranks.fill(state);
         }
-        (replay(&mut editor, true), editor.scaled.map_or(0.0, |it| it.unsampled_ns))
+        (replay(&mut editor, true), editor.scaled.map(|it| it.shortfall).unwrap_or_default())
     }
 
     /// As [`rankle_replay::Guide::edit`].

@@ -28,6 +28,7 @@ pub use question::Question;
 pub use rankle_replay::Pattern as OverlapPattern;
 
 use crate::codes::Codes;
+use crate::scaled::extrapolation::Shortfall;
 use crate::steps::Subject;
 use crate::units::{count, percent, ranks_in_words, seconds};
 use crate::{BadWindow, place, to_s, unknowns};
@@ -100,7 +101,7 @@ fn trouble_in_words(trace: &Trace, trouble: Trouble) -> String {
 /// A warning on the calls that could not be replayed, or else why the outcome is worthless.
 fn judge(
     trace: &Trace,
-    (outcome, unsampled_ns): &(Outcome, f64),
+    (outcome, shortfall): &(Outcome, Shortfall),
 ) -> Result<Option<String>, String> {
     let (troubles, first) = (&outcome.troubles, outcome.troubles.first);
     let first = first.map(|trouble| trouble_in_words(trace, trouble));
@@ -110,7 +111,7 @@ fn judge(
         let example = first.map_or(String::new(), |first| format!(", so {first}"));
         return Err(format!("there is no recording of {}{example}", ranks_in_words(&missing)));
     }
-    lacks_sample(*unsampled_ns, outcome)?;
+    lacks_sample(shortfall.unmatched_ns, outcome)?;
     let Some(first) = first else { return Ok(None) };
     let more = match troubles.count - 1 {
         0 => String::new(),

@@ -19,7 +19,7 @@ use crate::steps::Subject;
 use crate::tally::Tally;
 use crate::units::seconds;
 use crate::window::Spans;
-use crate::{BadWindow, WindowChoice, place, scaled, to_s, trust};
+use crate::{BadWindow, WindowChoice, place, scaled, to_s, trust, unknowns};
 
 const RECORD_AGAIN: &str =
     "record the run with `rankle record`, which keeps all that a replay needs";
@@ -32,6 +32,12 @@ pub fn predict(
     output: Option<&RunFolder>,
     progress: &dyn Fn(&str, f64),
 ) -> Result<Prediction, NoPrediction> {
+    if unknowns::pauses_unevenly(trace) {
+        return Err(no_prediction(
+            "the run cannot be replayed: some ranks were paused longer than others",
+            "call MPI_Pcontrol on all ranks alike",
+        ));
+    }
     if let Some(why) = obstacle(trace) {
         return Err(no_prediction(format!("the run cannot be replayed: {why}"), RECORD_AGAIN));
     }
@@ -108,6 +114,7 @@ fn answer(
     let stops = |why| no_prediction(format!("the replay cannot go on: {why}"), RECORD_AGAIN);
     let mut warnings = trust::replay_warnings(trace);
     warnings.extend(judge(trace, &replay).map_err(stops)?);
+    warnings.extend(scaled::unsampled_warning(replay.1.delayed_ns, outcome.measured_ns));
     warnings.extend(outcome.troubles.has_other_threads.then(|| "Other threads than the main ones communicate. Their waits stay as they were, so a slower network costs more than is predicted.".into()));
     let lacks = trace.lacks();
     if replayer.stage.is_some() && (lacks.message_sizes || lacks.collective_sizes) {

@@ -10,6 +10,7 @@ use super::rerun::Rerun;
 use super::stage::Stage;
 use super::{curves, replayed};
 use crate::figures::Curves;
+use crate::scaled::extrapolation::Shortfall;
 use crate::tally::Tally;
 use crate::workers::map_in_parallel;
 
@@ -75,7 +76,7 @@ pub(super) struct Replayer<'a> {
 
 impl Replayer<'_> {
     /// As [`Editor::run`].
-    pub fn run(&self, overlap: Option<Overlap>, audience: &mut Audience) -> (Outcome, f64) {
+    pub fn run(&self, overlap: Option<Overlap>, audience: &mut Audience) -> (Outcome, Shortfall) {
         match &self.stage {
             Some(stage) => self.on(stage, &stage.machine, overlap, audience),
             None => self.as_recorded(&[Scenario::default()], audience),
@@ -88,14 +89,18 @@ impl Replayer<'_> {
         machine: &Machine,
         overlap: Option<Overlap>,
         audience: &mut Audience,
-    ) -> (Outcome, f64) {
+    ) -> (Outcome, Shortfall) {
         let subject = replayed(self.edits.subject);
         self.watched(1, audience, |watcher| {
             on_machine(subject, (machine, &stage.placement), overlap, self.boosts, watcher)
         })
     }
 
-    pub fn as_recorded(&self, scenarios: &[Scenario], audience: &mut Audience) -> (Outcome, f64) {
+    pub fn as_recorded(
+        &self,
+        scenarios: &[Scenario],
+        audience: &mut Audience,
+    ) -> (Outcome, Shortfall) {
         let scenarios =
             Vec::from_iter(scenarios.iter().map(|&it| Scenario { boosts: self.boosts, ..it }));
         let subject = replayed(self.edits.subject);
@@ -107,7 +112,7 @@ impl Replayer<'_> {
         lanes: usize,
         audience: &mut Audience,
         replay: impl Fn(&mut Watcher) -> Outcome,
-    ) -> (Outcome, f64) {
+    ) -> (Outcome, Shortfall) {
         Editor::run(&self.edits, lanes, |editor, counts| match counts {
             true => replay(&mut Watcher { editor, audience }),
             false => replay(&mut Watcher { editor, audience: &mut Audience::default() }),

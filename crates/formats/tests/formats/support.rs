@@ -116,7 +116,8 @@ pub fn halo() -> Trace {
         request,
         ..RawAction::new(kind)
     };
-    let step = |rank: u32, r: RankBuilder| {
+    let step = |rank: u32, at: u64, r: RankBuilder| {
+        let (receive, send) = (2 * at + 1, 2 * at + 2);
         let (next, before) = ((rank as i32 + 1) % 4, (rank as i32 + 3) % 4);
         r.mark(SiteKind::IterationBegin, "rankle_iteration_begin")
             .at(10)
@@ -124,17 +125,20 @@ pub fn halo() -> Trace {
                 r.compute(ms(1 + u64::from(rank))).parallel(ms(3), &[ms(3), ms(1)])
             })
             .at(20)
-            .call("MPI_Irecv", us(1), [request(ActionKind::PostReceive, ANY_PEER, 1)])
-            .call("MPI_Isend", us(2), [request(ActionKind::Send, next, 2)])
+            .call("MPI_Irecv", us(1), [request(ActionKind::PostReceive, ANY_PEER, receive)])
+            .call("MPI_Isend", us(2), [request(ActionKind::Send, next, send)])
             .poll(50, us(90), us(30))
             .call(
                 "MPI_Waitall",
                 ms(4),
-                [request(ActionKind::Receive, before, 1), request(ActionKind::Complete, next, 2)],
+                [
+                    request(ActionKind::Receive, before, receive),
+                    request(ActionKind::Complete, next, send),
+                ],
             )
             .write_file(us(7), 100)
             .allreduce(8)
     };
     let ranks = TraceBuilder::new(4).latency(us(5)).grid(&[2, 2]);
-    ranks.each_rank(|rank, r| r.on_cpus(&[rank]).repeat(6, |r| step(rank, r))).build()
+    ranks.each_rank(|rank, r| (0..6).fold(r.on_cpus(&[rank]), |r, at| step(rank, at, r))).build()
 }

@@ -131,9 +131,14 @@ impl Store {
             // Definitions precede their use, so that a file that is cut short still has them.
             files.seal(DEFINITIONS, &[])?;
             files.seal_with(effort, stream, overflow)?;
-            let Some(text) = files.scaling.mind_budget(files.events.written_bytes()) else {
-                return Ok(false);
-            };
+            let written_bytes = files.events.written_bytes();
+            if files.scaling.is_far_over_budget(written_bytes) {
+                let text = "recording stopped, because even the sums and definitions outgrew the size budget; --max-size sets it";
+                files.define(&Definition::Warning { text: text.into() })?;
+                trouble::warn_once(&format!("{text}. The job goes on."));
+                return Err(io::Error::from_raw_os_error(libc::EDQUOT));
+            }
+            let Some(text) = files.scaling.mind_budget(written_bytes) else { return Ok(false) };
             files.define(&Definition::Warning { text: format!("{text}; --max-size sets it") })?;
             Ok(self.folder.note_over_budget())
         });

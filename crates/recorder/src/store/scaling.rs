@@ -21,6 +21,10 @@ const ALL_RECENT_BYTES: u64 = 256 << 20;
 const RECENT_BYTES: std::ops::RangeInclusive<u64> = 256 << 10..=4 << 20;
 /// The part of its budget after which a full recording is scaled.
 const FULL_SHARE: f64 = 0.75;
+/// Definitions cannot be summed. If they take it beyond this part of its budget, and these bytes
+/// more, a recording stops.
+const LAST_SHARE: f64 = 1.25;
+const SPARE_BYTES: f64 = (256 << 10) as f64;
 
 type Writer = EventsWriter<LimitedFile>;
 
@@ -59,6 +63,11 @@ impl Scaling {
         scaler.keeping = if is_engaged { Keeping::Scaled } else { Keeping::All };
         let growth_bytes = growth_bytes.min(budget_bytes / 8);
         Self { scaler, folder, rank, is_engaged, budget_bytes, recent: None, growth_bytes }
+    }
+
+    pub fn is_far_over_budget(&self, written_bytes: u64) -> bool {
+        self.scaler.keeping == Keeping::Least
+            && written_bytes as f64 > LAST_SHARE * self.budget_bytes as f64 + SPARE_BYTES
     }
 
     /// Keeps less from now on, if the events file has grown too large. Gives what to tell of it.

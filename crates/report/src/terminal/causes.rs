@@ -81,7 +81,8 @@ pub(super) fn waits(screen: &mut Screen, figures: &Figures) {
         format!("late receivers {}", or_unknown(waits.late_receiver_s, seconds)),
         format!("collectives {}", or_unknown(waits.collective_s, seconds)),
     ];
-    screen.field("Waits", &phrases, ", ");
+    let estimated = figures.scaled.as_ref().map(|_| "all estimated".to_owned());
+    screen.field("Waits", &Vec::from_iter(phrases.into_iter().chain(estimated)), ", ");
 }
 
 pub(super) fn threads(screen: &mut Screen, figures: &Figures) {

@@ -98,8 +98,9 @@ pub(super) fn efficiency(screen: &mut Screen, figures: &Figures) {
         product = vec![format!("load balance {}", percent(balance))];
     }
     if let Some((serialisation, transfer)) = efficiency.serialisation.zip(efficiency.transfer) {
-        let split =
-            format!("(serialisation {} × transfer {})", percent(serialisation), percent(transfer));
+        let about = if figures.scaled.is_some() { "estimated " } else { "" };
+        let [serialisation, transfer] = [serialisation, transfer].map(percent);
+        let split = format!("({about}serialisation {serialisation} × transfer {transfer})");
         product.insert(3, split);
     }
     screen.field("Efficiency", &product, " ");

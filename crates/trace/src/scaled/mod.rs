@@ -2,18 +2,21 @@
 //!
 //! A [`Scaler`] takes one process's finished blocks, in the agent or afterwards. For each thread's
 //! `calls`, `periods` learns the loops and asks for `windows`, and what lies outside those becomes
-//! `sums`, by a quick way where the loop is `steady`. `samples` is the reservoir of samples. Their state is written as a *digest*: one block
-//! that stands for many. When a run is opened, `pairs` finds the messages and collectives that all
-//! their ranks have kept, and `unfold` leaves only those for the analyses to match.
+//! `sums`, by a quick way where the loop is `steady`. Kept calls and sums alternate as `pieces`, and
+//! `samples` is the reservoir of samples. All that is written as a *digest*: one block that stands
+//! for many. When a run is opened, `pairs` finds the messages and collectives that all their ranks
+//! have kept, and `unfold` leaves only those for the analyses to match.
 //!
 //! docs/long-runs.md has the method and its limits, and docs/trace-format.md the bytes.
 
 mod afterwards;
 mod calls;
+mod loop_map;
 mod nesting;
 mod pairs;
 mod pauses;
 mod periods;
+mod pieces;
 mod posts;
 mod reader;
 mod samples;
@@ -21,7 +24,6 @@ mod scaler;
 mod steady;
 mod stored;
 mod sums;
-mod table;
 mod unfold;
 mod windows;
 
@@ -126,11 +128,11 @@ impl Trace {
     /// The part of some time in which a rank's recording was paused.
     pub fn paused_ns(&self, rank: Rank, time: &Range<u64>) -> u64 {
         let streams = &self.streams[rank.index()];
-        let within_ns = |ticks: &Range<u64>| {
-            let mut clock = self.clocks[streams.clock].reader();
-            clock.ns(ticks.end).min(time.end).saturating_sub(clock.ns(ticks.start).max(time.start))
-        };
-        streams.idle_ticks.iter().map(within_ns).sum()
+        let ns = |ticks: u64| self.clocks[streams.clock].reader().ns(ticks);
+        let first = streams.idle_ticks.partition_point(|it| ns(it.end) <= time.start);
+        let pauses = streams.idle_ticks[first..].iter().map(|it| ns(it.start)..ns(it.end));
+        let touched = pauses.take_while(|it| it.start < time.end);
+        touched.map(|it| it.end.min(time.end).saturating_sub(it.start.max(time.start))).sum()
     }
 
     /// Those of one thread, in the order of their ends.

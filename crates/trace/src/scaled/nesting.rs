@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::table::Table;
+use super::loop_map::LoopMap;
 use crate::SiteKind;
 
 /// Deeper regions than this are begins that lack their ends.
@@ -89,7 +89,7 @@ pub(super) struct Open {
 #[derive(Default)]
 pub(super) struct Nesting {
     /// By the context around it, and the site that begins it.
-    contexts: Table<(u32, u32), ()>,
+    contexts: LoopMap<(u32, u32), ()>,
     pub open: Vec<Open>,
 }
 

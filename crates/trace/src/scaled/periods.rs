@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
-use super::table::Table;
-use super::windows::{SLOW_RATIO, Windows, standing};
+use super::loop_map::LoopMap;
+use super::windows::{OUTLIER_RATIO, SLOW_RATIO, Windows, standing};
 
 /// Every landmark's first visits are kept.
 const FIRST_VISITS: u64 = 3;
@@ -46,14 +46,15 @@ struct Order {
 
 #[derive(Default)]
 pub(super) struct Periods {
-    landmarks: Table<(u32, i32), Landmark>,
+    landmarks: LoopMap<(u32, i32), Landmark>,
     /// The landmarks visited so far.
     number: u64,
     /// By a hash, from which each site is shifted out in the end.
-    orders: Table<u64, Order>,
+    orders: LoopMap<u64, Order>,
     order: u64,
     /// The most calls of a recent iteration, and the call at which that one ended.
-    longest: (u64, u64),
+    longest_calls: u64,
+    longest_index: u64,
 }
 
 /// A call that follows the control flow.
@@ -76,11 +77,11 @@ impl Periods {
 
     /// So many calls before this one cannot be summed yet.
     pub fn reach(&mut self, index: u64) -> u64 {
-        if index - self.longest.1 > 2 * self.longest.0 {
-            self.longest = (0, index);
+        if index - self.longest_index > 2 * self.longest_calls {
+            (self.longest_calls, self.longest_index) = (0, index);
         }
         // Telling that a loop is steady takes two of its iterations.
-        (2 * self.longest.0).clamp(MAX_MARGIN, MAX_SLOW_CALLS)
+        (2 * self.longest_calls).clamp(MAX_MARGIN, MAX_SLOW_CALLS)
     }
 
     /// Only counts it. Gives its landmark's number.
@@ -124,7 +125,7 @@ impl Periods {
         self.order = self.order << (u64::BITS as usize / ORDER_SITES) ^ mixed ^ mixed >> 32;
         self.number += 1;
         if self.orders.len() > MAX_ORDERS {
-            self.orders = Table::default();
+            self.orders = LoopMap::default();
         }
         let it = self.orders.entry(self.order);
         let (period, calls, ticks) =
@@ -133,11 +134,14 @@ impl Periods {
         // An iteration with other calls than usual is that of an outer loop, or breaks the pattern.
         if period == it.usual_period {
             let most_ticks = it.usual_ticks.saturating_mul(SLOW_RATIO);
-            if calls <= MAX_SLOW_CALLS && calls >= self.longest.0 {
-                self.longest = (calls, index);
+            if calls <= MAX_SLOW_CALLS && calls >= self.longest_calls {
+                (self.longest_calls, self.longest_index) = (calls, index);
             }
             if calls <= MAX_SLOW_CALLS && ticks > most_ticks {
                 windows.add_slow(index - calls..around(index, calls).end, ticks - it.usual_ticks);
+                if ticks > it.usual_ticks.saturating_mul(OUTLIER_RATIO) {
+                    windows.add_outlier(index - calls..index + 1);
+                }
             }
             it.usual_ticks = it.usual_ticks - it.usual_ticks / 8 + ticks.min(most_ticks) / 8;
         } else if period == it.period {
@@ -171,6 +175,6 @@ impl Periods {
                 (it.visits + turns * each, it.last_index + turns * calls, None);
             self.number += turns * each;
         }
-        self.longest.1 += turns * calls;
+        self.longest_index += turns * calls;
     }
 }

@@ -1,8 +1,8 @@
 //! Reads one rank's stored calls, and numbers its messages and collectives, summed ones included.
 
+use super::loop_map::LoopMap;
 use super::posts::Posts;
 use super::stored::{Level, Traffic, tag_check};
-use super::table::Table;
 use crate::ActionKind;
 use crate::format::calls::{Decoder, RawAction, RawCall};
 use crate::trace::Streams;
@@ -47,7 +47,7 @@ pub(super) struct End {
 
 pub(super) struct Reader<'a> {
     streams: &'a Streams,
-    pub ends: Table<Traffic, End>,
+    pub ends: LoopMap<Traffic, End>,
     pub posts: Posts,
     thread: usize,
     /// After a gap, the numbers are not known.

@@ -1,8 +1,8 @@
 //! The quick way through iterations that only repeat the one before. It compares and adds, and
 //! stops an iteration short of anything that could be worth keeping.
 
-use super::calls::{Noted, NotedAction};
 use super::periods::ORDER_SITES;
+use super::pieces::{Noted, NotedAction};
 use super::stored::known_bytes;
 use crate::ActionKind;
 use crate::format::calls::{Decoder, RawAction, Stencil};

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::calls::{Noted, NotedAction};
+use super::loop_map::LoopMap;
 use super::nesting::{Nesting, Role, Roles};
+use super::pieces::{Noted, NotedAction};
 use super::steady::{Repeats, Template};
 use super::stored::{
     Level, RawInstance, Traffic, carrier, known_bytes, stretch_action, tag_check, tags_action,
 };
-use super::table::Table;
 use crate::ActionKind;
 use crate::format::calls::{RawAction, RawCall};
 
@@ -58,9 +58,9 @@ pub(super) struct Sums {
     /// At its start, and at its end.
     contexts: (u32, u32),
     /// By context and site.
-    calls: Table<(u32, u32), CallSums>,
+    calls: LoopMap<(u32, u32), CallSums>,
     /// By the site that they count for, and for sends by the bits of their size.
-    traffic: Table<(u32, Traffic, u8), TrafficSums>,
+    traffic: LoopMap<(u32, Traffic, u8), TrafficSums>,
 }
 
 impl Sums {

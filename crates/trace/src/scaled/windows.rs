@@ -9,6 +9,10 @@ const MAX_REGULAR: usize = 64;
 const MAX_SLOW: usize = 8;
 /// An iteration is slow if it takes this many times as long as those before.
 pub(super) const SLOW_RATIO: u64 = 2;
+/// One such iteration would outweigh the whole sample, so its window is no part of that, unless
+/// one window in `RARE_OUTLIERS` has one.
+pub(super) const OUTLIER_RATIO: u64 = 8;
+const RARE_OUTLIERS: usize = 6;
 /// Where iterations have very many calls, fewer windows are kept, down to this many.
 const MIN_REGULAR: usize = 4;
 const MAX_REGULAR_CALLS: u64 = 1 << 16;
@@ -36,6 +40,7 @@ struct Regular {
     core: Range<u64>,
     landmark: usize,
     visit: u64,
+    has_outlier: bool,
 }
 
 pub(super) struct Windows {
@@ -45,6 +50,7 @@ pub(super) struct Windows {
     room: usize,
     /// With the time by which each was too long.
     slow: Vec<(Range<u64>, u64)>,
+    last_outlier: Range<u64>,
     /// A visit with a better standing gets a window.
     pub cutoff: u128,
     /// How many have been given up, whose calls are not summed yet.
@@ -53,12 +59,13 @@ pub(super) struct Windows {
 
 impl Default for Windows {
     fn default() -> Self {
-        let (lasting, regular, slow, given_up) = Default::default();
+        let (lasting, regular, slow, last_outlier, given_up) = Default::default();
         Self {
             lasting,
             regular,
             room: REGULAR_OF_ONE_LOOP,
             slow,
+            last_outlier,
             cutoff: (REGULAR_OF_ONE_LOOP as u128) << 32,
             given_up,
         }
@@ -113,13 +120,22 @@ impl Windows {
         let window = recent.find(|it| it.visit == visit && touch(&it.calls, calls))?;
         widen(&mut window.calls, calls);
         window.core.end = index + 1;
+        window.has_outlier |= self.last_outlier.contains(&index);
         Some(())
     }
 
     pub fn add_regular(&mut self, (landmark, visit): (usize, u64), index: u64, calls: Range<u64>) {
         if self.extend(visit, index, &calls).is_none() {
-            self.regular.push(Regular { calls, core: index..index + 1, landmark, visit });
+            let (core, has_outlier) = (index..index + 1, self.last_outlier.contains(&index));
+            self.regular.push(Regular { calls, core, landmark, visit, has_outlier });
         }
+    }
+
+    #[cold]
+    pub fn add_outlier(&mut self, calls: Range<u64>) {
+        let recent = self.regular.iter_mut().rev().take(RECENT);
+        recent.for_each(|it| it.has_outlier |= touch(&it.core, &calls));
+        self.last_outlier = calls;
     }
 
     pub fn add_slow(&mut self, calls: Range<u64>, excess_ticks: u64) {
@@ -194,6 +210,9 @@ impl Windows {
     /// The fair sample, and what is kept for being unusual and so is no part of it.
     pub fn sampled_and_unusual(&self) -> [Cover; 2] {
         let unusual = self.lasting.iter().chain(self.slow.iter().map(|it| &it.0));
-        [Cover::new(self.regular.iter().map(|it| it.core.clone())), Cover::new(unusual.cloned())]
+        let outliers = self.regular.iter().filter(|it| it.has_outlier).count();
+        let are_common = outliers * RARE_OUTLIERS >= self.regular.len();
+        let fair = self.regular.iter().filter(|it| are_common || !it.has_outlier);
+        [Cover::new(fair.map(|it| it.core.clone())), Cover::new(unusual.cloned())]
     }
 }

@@ -7,20 +7,20 @@ use rustc_hash::FxHashMap;
 
 /// Keeps its entries in the order of their first use, and needs no hashing for a key that follows
 /// the same one as last time.
-pub(super) struct Table<K, V> {
+pub(super) struct LoopMap<K, V> {
     places: FxHashMap<K, u32>,
     /// Each with the place of the one that followed it.
     entries: Vec<(K, V, u32)>,
     last: usize,
 }
 
-impl<K, V> Default for Table<K, V> {
+impl<K, V> Default for LoopMap<K, V> {
     fn default() -> Self {
         Self { places: FxHashMap::default(), entries: Vec::new(), last: 0 }
     }
 }
 
-impl<K: Copy + Eq + Hash, V: Default> Table<K, V> {
+impl<K: Copy + Eq + Hash, V: Default> LoopMap<K, V> {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -61,7 +61,7 @@ impl<K: Copy + Eq + Hash, V: Default> Table<K, V> {
     }
 }
 
-impl<K, V> Index<usize> for Table<K, V> {
+impl<K, V> Index<usize> for LoopMap<K, V> {
     type Output = V;
 
     #[inline(always)]
@@ -70,7 +70,7 @@ impl<K, V> Index<usize> for Table<K, V> {
     }
 }
 
-impl<K, V> IndexMut<usize> for Table<K, V> {
+impl<K, V> IndexMut<usize> for LoopMap<K, V> {
     #[inline(always)]
     fn index_mut(&mut self, place: usize) -> &mut V {
         &mut self.entries[place].1
