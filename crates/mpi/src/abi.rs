@@ -41,12 +41,13 @@ pub struct Abi {
     /// Whether completing an `MPI_Isendrecv` tells what was received.
     pub fills_isendrecv_status: bool,
     pub comm_world: Predefined,
+    pub comm_self: Predefined,
     pub comm_null: Predefined,
     pub request_null: Predefined,
     pub datatype_null: Predefined,
     pub byte: Predefined,
     pub double: Predefined,
-    pub sum: Predefined,
+    pub packed: Predefined,
     pub errors_return: Predefined,
 }
 
@@ -70,12 +71,13 @@ pub const OPEN_MPI: Abi = Abi {
     order_c: 0,
     fills_isendrecv_status: true,
     comm_world: Predefined::Symbol("ompi_mpi_comm_world"),
+    comm_self: Predefined::Symbol("ompi_mpi_comm_self"),
     comm_null: Predefined::Symbol("ompi_mpi_comm_null"),
     request_null: Predefined::Symbol("ompi_request_null"),
     datatype_null: Predefined::Symbol("ompi_mpi_datatype_null"),
     byte: Predefined::Symbol("ompi_mpi_byte"),
     double: Predefined::Symbol("ompi_mpi_double"),
-    sum: Predefined::Symbol("ompi_mpi_op_sum"),
+    packed: Predefined::Symbol("ompi_mpi_packed"),
     errors_return: Predefined::Symbol("ompi_mpi_errors_return"),
 };
 
@@ -99,12 +101,13 @@ pub const MPICH: Abi = Abi {
     order_c: 56,
     fills_isendrecv_status: false,
     comm_world: Predefined::Value(0x4400_0000),
+    comm_self: Predefined::Value(0x4400_0001),
     comm_null: Predefined::Value(0x0400_0000),
     request_null: Predefined::Value(0x2c00_0000),
     datatype_null: Predefined::Value(0x0c00_0000),
     byte: Predefined::Value(0x4c00_010d),
     double: Predefined::Value(0x4c00_080b),
-    sum: Predefined::Value(0x5800_0003),
+    packed: Predefined::Value(0x4c00_010f),
     errors_return: Predefined::Value(0x5400_0001),
 };
 
@@ -128,11 +131,12 @@ pub const STANDARD: Abi = Abi {
     order_c: 12,
     fills_isendrecv_status: false,
     comm_world: Predefined::Value(0x101),
+    comm_self: Predefined::Value(0x102),
     comm_null: Predefined::Value(0x100),
     request_null: Predefined::Value(0x180),
     datatype_null: Predefined::Value(0x200),
     byte: Predefined::Value(0x247),
     double: Predefined::Value(0x214),
-    sum: Predefined::Value(0x21),
+    packed: Predefined::Value(0x207),
     errors_return: Predefined::Value(0x143),
 };

@@ -1,52 +1,15 @@
-//! The MPI functions that Rankle's own code calls, which the recorder never does.
+//! The process's MPI, bound for Rankle's own calls, which the recorder never makes.
 
 use std::ffi::{CStr, CString, c_int};
 use std::mem::transmute;
 use std::sync::OnceLock;
 
 use crate::abi::Predefined;
+use crate::direct::Reduction;
+use crate::functions::{Addresses, Function};
 use crate::library::{handle_in, out};
 use crate::loaded::{self, Object};
 use crate::{Handle, Mpi, MpiError, abi};
-
-macro_rules! functions {
-    ($($function:ident $name:literal,)*) => {
-        #[derive(Clone, Copy)]
-        pub(crate) enum Function { $($function,)* }
-
-        const NAMES: &[&str] = &[$($name,)*];
-    };
-}
-
-functions! {
-    Abort "MPI_Abort",
-    Allgather "MPI_Allgather",
-    Allgatherv "MPI_Allgatherv",
-    Allreduce "MPI_Allreduce",
-    Alltoall "MPI_Alltoall",
-    Cancel "MPI_Cancel",
-    CartCreate "MPI_Cart_create",
-    CommDup "MPI_Comm_dup",
-    CommFree "MPI_Comm_free",
-    CommSetErrhandler "MPI_Comm_set_errhandler",
-    CommSplit "MPI_Comm_split",
-    CommSplitType "MPI_Comm_split_type",
-    ErrorString "MPI_Error_string",
-    Finalize "MPI_Finalize",
-    Finalized "MPI_Finalized",
-    InitThread "MPI_Init_thread",
-    Initialized "MPI_Initialized",
-    Iprobe "MPI_Iprobe",
-    Irecv "MPI_Irecv",
-    Isend "MPI_Isend",
-    Issend "MPI_Issend",
-    Test "MPI_Test",
-    TypeCommit "MPI_Type_commit",
-    TypeCreateSubarray "MPI_Type_create_subarray",
-    TypeFree "MPI_Type_free",
-    Wait "MPI_Wait",
-    Waitall "MPI_Waitall",
-}
 
 /// Whether `rankle record` and other tools see the calls.
 #[derive(Clone, Copy)]
@@ -55,7 +18,6 @@ enum Sight {
     Unseen,
 }
 
-/// The process's MPI, with those functions.
 pub(crate) struct Calls {
     pub mpi: Mpi,
     pub errors_return: Handle,
@@ -67,7 +29,7 @@ pub(crate) struct Calls {
     from_integer: Option<usize>,
     /// Its inverse.
     to_integer: Option<usize>,
-    addresses: Vec<usize>,
+    pub addresses: Addresses,
 }
 
 impl Calls {
@@ -104,9 +66,9 @@ impl Calls {
 
     fn bind(library: &Object, sight: Sight) -> Option<Self> {
         let mpi = Mpi::bind(library.clone())?;
-        let address = |name: &&str| match sight {
+        let address = |name: &str| match sight {
             Sight::Seen => {
-                let name = CString::new(*name).ok()?;
+                let name = CString::new(name).ok()?;
                 loaded::global_symbol(&name).or_else(|| library.symbol(&name))
             }
             Sight::Unseen => library.symbol(&CString::new(format!("P{name}")).ok()?),
@@ -127,8 +89,8 @@ impl Calls {
         Some(Self {
             errors_return: handle_in(library, mpi.abi.errors_return)?,
             double: handle_in(library, mpi.abi.double)?,
-            sum: handle_in(library, mpi.abi.sum)?,
-            addresses: NAMES.iter().map(address).collect::<Option<_>>()?,
+            sum: handle_in(library, Reduction::Sum.handle(&mpi.abi))?,
+            addresses: Addresses::find(address)?,
             info_null: handle_in(library, info_null)?,
             comm_type_shared,
             from_integer,
@@ -146,32 +108,23 @@ impl Calls {
         arguments: [usize; N],
     ) -> Result<(), MpiError> {
         // SAFETY: The caller vouches for the arguments.
-        match unsafe { self.code_of(function, arguments) } {
+        match unsafe { self.addresses.call(function, arguments) } {
             0 => Ok(()),
-            code => Err(MpiError::Failed {
-                function: NAMES[function as usize],
-                reason: self.error_text(code),
-            }),
+            code => Err(self.explain(function, code)),
         }
     }
 
-    #[inline(always)]
-    unsafe fn code_of<const N: usize>(&self, function: Function, arguments: [usize; N]) -> c_int {
-        type W = usize;
-        type Any = unsafe extern "C" fn(W, W, W, W, W, W, W, W) -> c_int;
-        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|at| *arguments.get(at).unwrap_or(&0));
-        // SAFETY: Each parameter takes one word, and a callee does not notice extra ones.
-        unsafe {
-            transmute::<usize, Any>(self.addresses[function as usize])(a, b, c, d, e, f, g, h)
-        }
+    #[cold]
+    pub fn explain(&self, function: Function, code: c_int) -> MpiError {
+        MpiError::Failed { function: function.name(), reason: self.error_text(code) }
     }
 
-    pub fn error_text(&self, code: c_int) -> String {
+    fn error_text(&self, code: c_int) -> String {
         // Twice the largest MPI_MAX_ERROR_STRING.
         let (mut text, mut length) = ([0_u8; 2048], 0 as c_int);
         let arguments = [code as usize, out(&mut text), out(&mut length)];
         // SAFETY: MPI returned the code, and the buffer is large enough.
-        unsafe { self.code_of(Function::ErrorString, arguments) };
+        unsafe { self.addresses.call(Function::ErrorString, arguments) };
         match CStr::from_bytes_until_nul(&text).map(CStr::to_string_lossy) {
             Ok(text) if !text.is_empty() => text.split_whitespace().collect::<Vec<_>>().join(" "),
             _ => format!("error {code}"),

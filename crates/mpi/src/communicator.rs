@@ -7,7 +7,8 @@ use std::ffi::c_int;
 use std::fmt;
 
 use crate::abi::{MAX_STATUS_BYTES, UNDEFINED};
-use crate::calls::{Calls, Function};
+use crate::calls::Calls;
+use crate::functions::Function;
 use crate::library::out;
 use crate::{Handle, MpiError};
 
@@ -62,6 +63,7 @@ impl Communicator {
     ///
     /// # Safety
     /// MPI must be running, and `parent` a valid intra-communicator.
+    #[doc(hidden)]
     pub unsafe fn unseen_like(parent: Handle) -> Result<Self, MpiError> {
         let (calls, mut handle) = (Calls::unseen()?, Handle::default());
         // SAFETY: The caller vouches for the parent, and MPI for the new one.
@@ -78,6 +80,7 @@ impl Communicator {
     ///
     /// # Safety
     /// As for [`Self::from_fortran`].
+    #[doc(hidden)]
     pub unsafe fn split_fortran(handle: i32, colour: Option<u32>) -> Result<i32, MpiError> {
         let calls = Calls::of_process()?;
         calls.check_running()?;
@@ -129,16 +132,19 @@ impl Communicator {
     }
 
     /// Its handle, which lives until [`Self::free`].
+    #[doc(hidden)]
     pub fn handle(&self) -> Handle {
         self.handle
     }
 
     /// Fails before `MPI_Init` and after `MPI_Finalize`.
+    #[doc(hidden)]
     pub fn check_running(&self) -> Result<(), MpiError> {
         self.calls.check_running()
     }
 
     /// The ranks that can share memory with this one, in the same order. Collective.
+    #[doc(hidden)]
     pub fn of_node(&self) -> Result<Self, MpiError> {
         let (calls, mut handle) = (self.calls, Handle::default());
         calls.check_running()?;
@@ -153,6 +159,7 @@ impl Communicator {
     }
 
     /// Another one with the same ranks. Collective.
+    #[doc(hidden)]
     pub fn duplicate(&self) -> Result<Self, MpiError> {
         self.calls.check_running()?;
         // SAFETY: MPI is running, and the handle lives as long as `self`.
@@ -165,6 +172,7 @@ impl Communicator {
     /// # Panics
     /// If the grid has another number of ranks.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn cartesian(&self, shape: [u32; 2]) -> Result<Self, MpiError> {
         assert_eq!(shape[0].checked_mul(shape[1]), Some(self.size));
         self.calls.check_running()?;
@@ -179,6 +187,7 @@ impl Communicator {
 
     /// The sums of all ranks' values. Collective.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn sum<const N: usize>(&self, mut mine: [f64; N]) -> Result<[f64; N], MpiError> {
         self.calls.check_running()?;
         let (mut sums, double, sum) = ([0.0; N], self.calls.double.0, self.calls.sum.0);
@@ -190,6 +199,7 @@ impl Communicator {
 
     /// Releases it. Collective. After `MPI_Finalize` there is nothing left to do.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn free(mut self) -> Result<(), MpiError> {
         match self.calls.check_running() {
             // SAFETY: MPI is running, and the handle is not used again.
@@ -200,6 +210,7 @@ impl Communicator {
     }
 
     /// Ends the job with this exit status.
+    #[doc(hidden)]
     pub fn abort(&self, status: u8) -> ! {
         if self.calls.check_running().is_ok() {
             // SAFETY: MPI is running, and these are the function's arguments.
@@ -220,6 +231,7 @@ impl Communicator {
     }
 
     /// Every rank's bytes, by rank. Collective; the lengths may differ.
+    #[doc(hidden)]
     pub fn all_gather(&self, mine: &[u8]) -> Result<Vec<Vec<u8>>, MpiError> {
         let lengths = self.all_lengths(mine)?;
         let total_bytes: usize = lengths.iter().sum();
@@ -245,6 +257,7 @@ impl Communicator {
     }
 
     /// Every rank's bytes at `root`, and an empty list elsewhere. Collective.
+    #[doc(hidden)]
     pub fn gather(&self, root: u32, mine: &[u8]) -> Result<Vec<Vec<u8>>, MpiError> {
         let lengths = self.all_lengths(mine)?;
         self.receive_from_each(&[(root, mine)], if self.rank == root { &lengths } else { &[] })
@@ -252,6 +265,7 @@ impl Communicator {
 
     /// Sends these ranks their bytes, one letter each at most. It gives those for this rank that are
     /// not empty, with their senders and in the order of those. Collective.
+    #[doc(hidden)]
     pub fn deliver(&self, letters: &[(u32, Vec<u8>)]) -> Result<Vec<(u32, Vec<u8>)>, MpiError> {
         self.calls.check_running()?;
         let [mut sent, mut lengths] = [(); 2].map(|()| vec![0_usize; self.size as usize]);
@@ -280,6 +294,7 @@ impl Communicator {
     /// Sends to and receives from these ranks, and returns when all is done. Both sides must know
     /// each size. Between two ranks, messages match in the order given. Empty ones are not sent.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn exchange(
         &self,
         sends: &[(u32, &[u8])],
@@ -291,6 +306,7 @@ impl Communicator {
     /// The same, with something done between starting the messages and waiting for them. A panic
     /// in that ends the job, since MPI would keep the memory.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn exchange_around(
         &self,
         sends: &[(u32, &[u8])],

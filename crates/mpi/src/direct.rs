@@ -1,77 +1,16 @@
 //! MPI's own functions, called past every tool, for the code that carries out collectives.
 
-use std::ffi::{CString, c_int};
-use std::mem::transmute;
+use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use crate::abi::{self, Predefined};
 use crate::calls::Calls;
+use crate::functions::Addresses;
+pub use crate::functions::Function;
 use crate::library::handle_in;
 pub use crate::library::out;
 use crate::loaded::Object;
 use crate::{Handle, Mpi, MpiError};
-
-macro_rules! functions {
-    ($($function:ident $name:literal,)* ; $($large:ident $large_name:literal,)*) => {
-        /// A function of MPI. Those that end in `Large` exist from MPI 4 on.
-        #[derive(Clone, Copy, Debug)]
-        #[allow(missing_docs)]
-        pub enum Function { $($function,)* $($large,)* }
-
-        /// Each one's name, and whether an MPI may lack it.
-        const NAMES: &[(&str, bool)] = &[$((concat!("MPI_", $name), false),)* $((concat!("MPI_", $large_name), true),)*];
-    };
-}
-
-functions! {
-    Allgather "Allgather",
-    Allreduce "Allreduce",
-    Alltoall "Alltoall",
-    Barrier "Barrier",
-    Bcast "Bcast",
-    CommCallErrhandler "Comm_call_errhandler",
-    CommCreateKeyval "Comm_create_keyval",
-    CommFree "Comm_free",
-    CommGetAttr "Comm_get_attr",
-    CommSetAttr "Comm_set_attr",
-    CommSplit "Comm_split",
-    Finalize "Finalize",
-    Gather "Gather",
-    InfoCreate "Info_create",
-    InfoFree "Info_free",
-    InfoSet "Info_set",
-    Iprobe "Iprobe",
-    Irecv "Irecv",
-    Isend "Isend",
-    Pack "Pack",
-    RecvInit "Recv_init",
-    Reduce "Reduce",
-    ReduceLocal "Reduce_local",
-    ReduceScatterBlock "Reduce_scatter_block",
-    RequestFree "Request_free",
-    Scatter "Scatter",
-    Sendrecv "Sendrecv",
-    Start "Start",
-    Testany "Testany",
-    Testsome "Testsome",
-    TypeCommit "Type_commit",
-    TypeContiguous "Type_contiguous",
-    TypeCreateStruct "Type_create_struct",
-    TypeFree "Type_free",
-    TypeGetContents "Type_get_contents",
-    TypeGetEnvelope "Type_get_envelope",
-    TypeGetExtent "Type_get_extent",
-    TypeGetName "Type_get_name",
-    Unpack "Unpack",
-    Wait "Wait",
-    Waitsome "Waitsome",
-    WinAllocateShared "Win_allocate_shared",
-    WinFree "Win_free",
-    WinSharedQuery "Win_shared_query",
-    ;
-    SendrecvLarge "Sendrecv_c",
-    TypeGetEnvelopeLarge "Type_get_envelope_c",
-}
 
 /// A predefined operation of a reduction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,25 +50,11 @@ impl Reduction {
     /// Its handle in a family.
     pub fn handle(self, family: &abi::Abi) -> Predefined {
         let (_, symbol, mpich, standard) = Self::HANDLES[self as usize];
-        by_family(family, symbol, mpich, standard)
-    }
-}
-
-/// `MPI_PACKED` in a family.
-pub fn packed(family: &abi::Abi) -> Predefined {
-    by_family(family, "ompi_mpi_packed", 0x4c00_010f, 0x207)
-}
-
-/// `MPI_COMM_SELF` in a family.
-pub fn comm_self(family: &abi::Abi) -> Predefined {
-    by_family(family, "ompi_mpi_comm_self", 0x4400_0001, 0x102)
-}
-
-fn by_family(family: &abi::Abi, symbol: &'static str, mpich: usize, standard: usize) -> Predefined {
-    match *family {
-        abi::MPICH => Predefined::Value(mpich),
-        abi::STANDARD => Predefined::Value(standard),
-        _ => Predefined::Symbol(symbol),
+        match *family {
+            abi::MPICH => Predefined::Value(mpich),
+            abi::STANDARD => Predefined::Value(standard),
+            _ => Predefined::Symbol(symbol),
+        }
     }
 }
 
@@ -142,7 +67,7 @@ pub struct Failure {
     pub code: c_int,
 }
 
-/// The process's MPI, with those functions.
+/// The process's MPI, with the handles that collectives need.
 pub struct Direct {
     /// The local questions.
     pub mpi: &'static Mpi,
@@ -158,7 +83,7 @@ pub struct Direct {
     pub datatype_null: Handle,
     calls: &'static Calls,
     reductions: [Handle; 12],
-    addresses: [usize; NAMES.len()],
+    addresses: Addresses,
 }
 
 impl Direct {
@@ -176,27 +101,24 @@ impl Direct {
 
     fn bind(calls: &'static Calls, library: &Object) -> Option<Self> {
         let family = &calls.mpi.abi;
-        let address = |&(name, may_lack): &(&str, bool)| {
-            library.symbol(&CString::new(format!("P{name}")).ok()?).or(may_lack.then_some(0))
-        };
         let reductions =
             Reduction::HANDLES.iter().map(|it| handle_in(library, it.0.handle(family)));
         Some(Self {
             mpi: &calls.mpi,
-            comm_self: handle_in(library, comm_self(family))?,
+            comm_self: handle_in(library, family.comm_self)?,
             byte: calls.mpi.byte,
             double: calls.double,
-            packed: handle_in(library, packed(family))?,
+            packed: handle_in(library, family.packed)?,
             datatype_null: handle_in(library, family.datatype_null)?,
             calls,
             reductions: reductions.collect::<Option<Vec<_>>>()?.try_into().ok()?,
-            addresses: NAMES.iter().map(address).collect::<Option<Vec<_>>>()?.try_into().ok()?,
+            addresses: calls.addresses.clone(),
         })
     }
 
     /// Whether this MPI has a function.
     pub fn has(&self, function: Function) -> bool {
-        self.addresses[function as usize] != 0
+        self.addresses.has(function)
     }
 
     /// What a handle stands for, unless it is the program's own operation.
@@ -220,26 +142,14 @@ impl Direct {
         function: Function,
         arguments: [usize; N],
     ) -> Result<(), Failure> {
-        type W = usize;
-        type Short = unsafe extern "C" fn(W, W, W, W, W, W) -> c_int;
-        type Long = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W) -> c_int;
-        let [a, b, c, d, e, f, g, h, i, j, k, l] =
-            std::array::from_fn(|at| *arguments.get(at).unwrap_or(&0));
-        let address = self.addresses[function as usize];
-        // SAFETY: Each parameter takes one word, and a callee does not notice extra ones.
-        let code = unsafe {
-            match N {
-                ..=6 => transmute::<usize, Short>(address)(a, b, c, d, e, f),
-                _ => transmute::<usize, Long>(address)(a, b, c, d, e, f, g, h, i, j, k, l),
-            }
-        };
+        // SAFETY: The caller vouches for the function and the arguments.
+        let code = unsafe { self.addresses.call(function, arguments) };
         if code == 0 { Ok(()) } else { Err(Failure { function, code }) }
     }
 
     /// A failure in words.
     #[cold]
     pub fn explain(&self, failure: Failure) -> MpiError {
-        let function = NAMES[failure.function as usize].0;
-        MpiError::Failed { function, reason: self.calls.error_text(failure.code) }
+        self.calls.explain(failure.function, failure.code)
     }
 }

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::calls::{Calls, Function};
+use crate::calls::Calls;
+use crate::functions::Function;
 use crate::library::out;
 use crate::{Communicator, MpiError, installation, launcher};
 

@@ -15,6 +15,7 @@ mod calls;
 mod communicator;
 pub mod direct;
 mod error;
+mod functions;
 mod installation;
 mod launched;
 pub mod launcher;

@@ -5,7 +5,8 @@
 use std::ffi::{CStr, c_int};
 use std::mem::transmute;
 
-use crate::calls::{Calls, Function};
+use crate::calls::Calls;
+use crate::functions::Function;
 use crate::library::out;
 use crate::{Communicator, Handle, MpiError, loaded};
 
@@ -48,6 +49,7 @@ impl Transfer<'_> {
 #[must_use = "MPI keeps the memory until this is done"]
 pub struct Request(Handle);
 
+#[doc(hidden)]
 impl Communicator {
     /// The box of `part` values from `start` on, in an array of `whole`. The last index is fastest.
     ///

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use rankle_mpi::abi::{self, Abi, Predefined};
-use rankle_mpi::direct::{self, Reduction};
+use rankle_mpi::direct::Reduction;
 use rankle_mpi::table::{Role, Symbol, symbols};
 
 fn compilers() -> Vec<String> {
@@ -162,10 +162,9 @@ fn conditions(abi: &Abi) -> Vec<String> {
         ("MPI_DATATYPE_NULL", abi.datatype_null),
         ("MPI_BYTE", abi.byte),
         ("MPI_DOUBLE", abi.double),
-        ("MPI_SUM", abi.sum),
         ("MPI_ERRORS_RETURN", abi.errors_return),
-        ("MPI_COMM_SELF", direct::comm_self(abi)),
-        ("MPI_PACKED", direct::packed(abi)),
+        ("MPI_COMM_SELF", abi.comm_self),
+        ("MPI_PACKED", abi.packed),
     ];
     let reductions =
         Reduction::HANDLES.map(|(it, ..)| (format!("MPI_{it:?}").to_uppercase(), it.handle(abi)));
