@@ -30,6 +30,37 @@ fn cmake_links_c_and_fortran() {
 }
 
 #[test]
+fn cmake_exports_a_library_that_uses_the_module() {
+    let lab = installed();
+    let library = "project(solver Fortran)
+        find_package(Rankle REQUIRED)
+        add_library(solver STATIC ${SOURCE})
+        target_link_libraries(solver PRIVATE Rankle::fortran)
+        install(TARGETS solver rankle_fortran EXPORT solver)
+        install(EXPORT solver NAMESPACE solver:: DESTINATION lib/cmake FILE solver-config.cmake)";
+    let program = "project(app Fortran)
+        find_package(Rankle REQUIRED)
+        find_package(solver REQUIRED)
+        file(WRITE ${CMAKE_BINARY_DIR}/empty.f90)
+        add_executable(app ${CMAKE_BINARY_DIR}/empty.f90)
+        target_link_libraries(app solver::solver)";
+    let prefix = lab.path("moved").display().to_string();
+    let settings = [
+        format!("-DCMAKE_INSTALL_PREFIX={prefix}"),
+        format!("-Dsolver_DIR={prefix}/lib/cmake"),
+        format!("-DSOURCE={}", source("examples/checkpoint/counts.f90").display()),
+    ];
+    for (folder, text, target) in [("solver", library, "install"), ("app", program, "all")] {
+        fs::create_dir(lab.path(folder)).unwrap();
+        let text = format!("cmake_minimum_required(VERSION 3.16)\n{text}\n");
+        fs::write(lab.path(folder).join("CMakeLists.txt"), text).unwrap();
+        lab.run(argv!["cmake", "-S", folder, "-B", folder, settings]).succeeds();
+        lab.run(["cmake", "--build", folder, "--target", target]).succeeds();
+    }
+    check_counts(&lab, "app/app");
+}
+
+#[test]
 fn pkg_config_and_the_command_name_the_moved_folder() {
     let lab = installed();
     let search = lab.path("moved/lib/pkgconfig");
