@@ -49,7 +49,7 @@ test:
 test-programs:
 	@scripts/install-python-packages.sh $(VENV) mpi4py numpy pandas pyarrow perfetto
 	@scripts/fetch-mpi4py-tests.sh $(VENV) target/mpi4py-tests
-	$(CARGO) build --workspace --locked --lib --bins --tests --examples
+	$(CARGO) build --workspace --locked --lib --bins --tests --examples --features rankle-agent/portable
 	scripts/copy-python-package.sh $(BUILT)/debug $(VENV)
 
 # Installs by cargo, by the wheel and by the archive, and runs the demo from each.
@@ -94,6 +94,7 @@ lint:
 	@scripts/install-python-packages.sh $(VENV) $(PYTHON_LINTERS) $(PYTHON_STUBS) numpy
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
+	$(CARGO) clippy -p rankle-trace -p rankle-conv --locked -- -D warnings
 	$(CARGO) clippy -p rankle-agent --features portable --all-targets --locked -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

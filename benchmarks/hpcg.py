@@ -16,7 +16,7 @@ ON_RANKS = "2 ranks, reference"
 
 
 def own_gflops(bench: Bench, launcher: list[str], *options: str) -> float:
-    command = ["bench", "hpcg", f"--size={SIZE}", "--seconds=1", "--summary=summary.txt", "--json"]
+    command = ["bench", "hpcg", f"--size={SIZE}", "--seconds=1", "--summary-out=out.txt", "--json"]
     return float(json.loads(bench.run(*launcher, bench.rankle, *command, *options))["gflops"])
 
 

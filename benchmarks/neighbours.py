@@ -22,7 +22,7 @@ def launcher_of(bench: Bench, testbed: list[str]) -> list[str]:
 
 
 def products(bench: Bench, launcher: list[str], problem: str, rows: int) -> list[Row]:
-    command = [*launcher, str(bench.rankle), "bench", "spmv", "--json", f"--problem={problem}"]
+    command = [*launcher, str(bench.rankle), "bench", "spmv", "--json", f"--generate={problem}"]
     times_ms: dict[str, list[float]] = {method: [] for method in METHODS}
     for _ in range(bench.repeats):
         for method in METHODS:

@@ -10,10 +10,12 @@ cargo=${CARGO:-cargo}
 bundle=target/gpu-check
 selection=(--release -p rankle-gpu -p rankle-checkpoint -p rankle-conv -p rankle-tasks --lib
     --test driver --test reset --test device --test devices)
+library=(--release -p rankle-capi)
 profile=release
 if [ "${1:-}" = --emulated ]; then
     bundle=target/gpu-check-emulated
     selection=(--workspace)
+    library=(--workspace --lib --examples --features rankle-agent/portable)
     profile=dev
     export PYTHON=${PYTHON:-$PWD/target/venv/bin/python}
 fi
@@ -39,7 +41,7 @@ fi
 cp "$(sed -n 's|.*"executable":"\([^"]*/rankle\)".*|\1|p' <<<"$built")" $bundle/rankle
 mkdir $bundle/benchmarks
 cp benchmarks/{__init__,bench,rows,halo,gpu_recording,conv_gpu}.py $bundle/benchmarks
-built=$("$cargo" build --locked --profile $profile --message-format=json-render-diagnostics -p rankle-capi)
+built=$("$cargo" build --locked --message-format=json-render-diagnostics "${library[@]}")
 mkdir -p $bundle/python/rankle
 cp "$(sed -n 's|.*"\([^"]*/librankle\.so\)".*|\1|p' <<<"$built")" $bundle/python/rankle/_librankle.so
 cp bindings/python/rankle/*.py $bundle/python/rankle

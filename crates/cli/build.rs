@@ -29,15 +29,17 @@ fn main() {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     // The workloads' line tables bring those of the standard library with them.
-    if variable("PROFILE") == "release" {
+    let is_release = variable("PROFILE") == "release";
+    if is_release {
         println!("cargo::rustc-link-arg-bins=-Wl,--compress-debug-sections=zlib");
     }
-    // The outer cargo holds the lock on its own folder. One beside it serves all its profiles.
+    // The outer cargo holds the lock on its own folder. One beside it serves clippy and the tests alike.
     let output = PathBuf::from(variable("OUT_DIR"));
     let beside_profile =
         output.ancestors().find(|it| it.ends_with("build")).and_then(|it| it.parent()?.parent());
     let folder = beside_profile.unwrap_or(&output).join("embedded");
     let target = variable("TARGET");
+    let profile = if is_release { "agent" } else { "agent-dev" };
     let status = Command::new(variable("CARGO"))
         .current_dir(&workspace)
         .args([
@@ -48,7 +50,7 @@ fn main() {
             "--package",
             "rankle-capi",
             "--profile",
-            "agent",
+            profile,
             "--target",
             &target,
         ])
@@ -61,7 +63,7 @@ fn main() {
         .expect("cargo runs");
     assert!(status.success(), "the libraries did not build");
     for name in ["librankle_agent.so", "librankle.so"] {
-        let library = folder.join(&target).join("agent").join(name);
+        let library = folder.join(&target).join(profile).join(name);
         std::fs::copy(library, output.join(name)).expect("the library was built");
     }
 }

@@ -12,7 +12,7 @@ fn bench(options: &str) -> Vec<String> {
 
 #[test]
 fn alone_it_only_projects() {
-    let results = verified(Lab::new().run(bench("--collectives bcast --sizes 64MiB --json")));
+    let results = verified(Lab::new().run(bench("--collectives bcast --size 64MiB --json")));
     assert_eq!(results["results"].as_array().unwrap().len(), 0);
     assert_eq!(results["projection"]["ranks"], 100_000);
     let projected = &results["projection"]["results"][0];
@@ -26,7 +26,7 @@ fn alone_it_only_projects() {
 #[test]
 fn every_collective_is_measured_and_right() {
     for mpi in mpis() {
-        let options = format!("--collectives {ALL} --sizes 100KB --machine shared-memory --json");
+        let options = format!("--collectives {ALL} --size 100KB --machine shared-memory --json");
         let results = verified(Lab::new().run(mpi.launch(2, bench(&options))));
         let results = results["results"].as_array().unwrap();
         assert_eq!(results.len(), 9);
@@ -44,7 +44,7 @@ fn the_model_knows_that_two_levels_cross_a_slow_link_more_often() {
     let Some(testbed) = Testbed::limited(&lab, 4, "50mbit") else { return };
     let sites = lab.path("sites.toml");
     fs::write(&sites, "levels = [\"site\"]\n[hosts]\n\"s0*\" = \"a\"\n\"s1*\" = \"b\"\n").unwrap();
-    let job = argv![bench("--collectives bcast --sizes 1MiB --json --topology"), sites];
+    let job = argv![bench("--collectives bcast --size 1MiB --json --topology"), sites];
     let results = verified(lab.run(testbed.launch(mpis().next().unwrap(), &[], job)));
     for key in ["measured_s", "predicted_s"] {
         let time_s = |way: &str| results["results"][0][key][way].as_f64().unwrap();
@@ -56,7 +56,7 @@ fn the_model_knows_that_two_levels_cross_a_slow_link_more_often() {
 fn bad_input_is_told() {
     for (options, cause) in [
         ("--collectives scan", "choose from barrier"),
-        ("--sizes 0", "1 B to 1 GiB"),
+        ("--size 0", "1 B to 1 GiB"),
         ("--topology absent.toml", "cannot read the topology file"),
         ("--machine absent.toml", "cannot read the machine"),
     ] {

@@ -167,7 +167,8 @@ fn the_slow_link_carries_little_more_than_it_must() {
     const SIZE_BYTES: u32 = 1 << 20;
     let lab = on_two_sites();
     let Some(testbed) = Testbed::up(&lab, 4) else { return };
-    for (mpi, placement) in mpis().flat_map(|mpi| [(mpi, "block"), (mpi, "rr")]) {
+    for ((number, mpi), placement) in mpis().enumerate().flat_map(|it| [(it, "block"), (it, "rr")])
+    {
         let program = lab.build(mpi, "benchmarks/collectives.c");
         // Each call, and the halves of the buffer that must cross. Starting the job counts too.
         let rooted =
@@ -181,6 +182,8 @@ fn the_slow_link_carries_little_more_than_it_must() {
             ("reduce_scatter", 2),
             ("alltoall", 8),
         ];
+        // The schedules are the same on every MPI, so further ones get a root at each site.
+        let rooted = rooted.filter(|(root, _)| number == 0 || [0, 7].contains(root));
         for (root, (calls, halves)) in rooted.chain(others.map(|it| (0, it))) {
             let before_bytes = testbed.slow_link_bytes();
             let program = argv![program, calls, SIZE_BYTES, 8, root];

@@ -74,6 +74,11 @@ fn doctor_names_the_setting_to_fix() {
         let setting = format!("{name}={}", lab.path(value).display());
         let finished = lab.run(argv!["env", setting, RANKLE, "doctor"]).exits(1);
         assert_contains(&(finished.stdout + &finished.stderr), name);
+        let json = lab.run(argv!["env", setting, RANKLE, "doctor", "--json"]).exits(1).stdout;
+        let checks = Report::parse(&json);
+        checks.assert("passed", false.into());
+        let failed = checks.list("checks").iter().find(|it| it["state"] == "fix");
+        assert_contains(&failed.unwrap().to_string(), name);
     }
 }
 

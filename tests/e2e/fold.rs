@@ -249,7 +249,9 @@ fn page_faults_and_sleep_have_their_phases() {
             phases.iter().filter(|it| it["stack"].as_array().unwrap().contains(&json!("touch")));
         assert!((touching.map(faults).sum::<f64>() - 256.0).abs() < 15.0, "{phases:#?}");
         let asleep = phase_at(&folded, 0.9);
-        assert!(asleep["samples"] == 0 && rate(asleep, "CPU time") < 0.2e9, "{asleep:#}");
+        // Awake, it would have 600. Waking up is work, and gets a few.
+        assert!(asleep["samples"].as_u64().unwrap() < 30, "{asleep:#}");
+        assert!(rate(asleep, "CPU time") < 0.2e9, "{asleep:#}");
         assert!(rate(phase_at(&folded, 0.1), "CPU time") > 0.8e9);
     });
 }

@@ -116,7 +116,7 @@ fn what_cannot_run_is_refused_at_once() {
         ("--seconds -1", "give 0 seconds"),
         ("--input bad.dat", "bad.dat: line 3"),
         ("--input absent.dat", "cannot read absent.dat"),
-        ("--summary no/such/file", "give --summary a file"),
+        ("--summary-out no/such/file", "give --summary-out a file"),
     ] {
         assert_contains(&lab.run(bench(options)).exits(2).stderr, words);
     }

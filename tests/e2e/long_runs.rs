@@ -148,7 +148,7 @@ fn pauses_and_a_window_leave_calls_and_their_time_out() {
         retry(|| {
             let report = record(
                 &lab,
-                &["--window", "0.2:0.5"],
+                &["--during", "0.2:0.5"],
                 mpi.launch(2, argv![program, "regular", 4000, 100_000]),
             );
             report.assert_near("window.duration_s", 0.3, 0.02);

@@ -39,7 +39,7 @@ fn every_decomposition_gives_the_same_bits() {
     let run = |options: &str| bench(&format!("{SMALL} --steps 60 {options}"));
     let alone = verified(lab.run(run("")));
     assert!(alone["cell_updates"].as_u64().unwrap() < 61 * 30 * 19 * 60 * 2 / 3, "{alone}");
-    assert_ne!(verified(lab.run(run("--time-step-ms 7.500001")))["digest"], alone["digest"]);
+    assert_ne!(verified(lab.run(run("--time-step 7.500001ms")))["digest"], alone["digest"]);
     let (first, last) = (mpis().next().unwrap(), mpis().last().unwrap());
     for (mpi, ranks, options, grid) in [
         (last, 2, "--rebalance", [2, 1]),
@@ -92,7 +92,7 @@ fn the_store_of_another_simulation_is_refused_and_left_as_it_is() {
     for (options, message) in [
         ("--store store", other),
         ("--store store --size 61x30x19 --source 14,14,4", other),
-        ("--store store --size 61x30x19 --time-step-ms 7", other),
+        ("--store store --size 61x30x19 --time-step 7ms", other),
         ("--store store --size 61x30x19 --no-skip", other),
         ("--store graph", other),
         ("--store store --size 61x30x19 --steps 8", "is at step 9"),
@@ -109,13 +109,13 @@ fn the_store_of_another_simulation_is_refused_and_left_as_it_is() {
 fn bad_options_are_refused_with_their_cause() {
     let lab = Lab::new();
     for (options, message) in [
-        ("--size 100x100", "3 whole numbers"),
+        ("--size 100x100", "such as 64 or 128x64x32"),
         ("--size 23x100x100", "out of range"),
         ("--size 18446744073709551615x24x16", "out of range"),
         ("--size 65536x65536x4096", "GiB"),
-        ("--time-step-ms 8.3", "unstable"),
-        ("--time-step-ms NaN", "out of range"),
-        ("--time-step-ms -1", "out of range"),
+        ("--time-step 8.3ms", "unstable"),
+        ("--time-step 7", "with its unit"),
+        ("--time-step 0", "out of range"),
         ("--source 5,40,12", "absorbing layer"),
         ("--steps 0", "--steps"),
         ("--process-grid 2x2", "number of ranks"),

@@ -39,11 +39,11 @@ export async function open(page, file) {
 }
 
 /**
- * @param {string} crate
+ * With the whole workspace, dependencies get the features that `make test` has built them with.
  * @param {string} example
  */
-export function buildExample(crate, example) {
-  const options = ["--quiet", "-p", crate, "--example", example];
+export function buildExample(example) {
+  const options = ["--quiet", "--workspace", "--example", example];
   const command = ["build", ...options, "--message-format=json-render-diagnostics"];
   const lines = execFileSync("cargo", command, { ...OUTPUT, cwd: ROOT })
     .trim()
@@ -52,7 +52,7 @@ export function buildExample(crate, example) {
 }
 
 export async function startBrowser() {
-  const renderer = buildExample("rankle-report", "render");
+  const renderer = buildExample("render");
   const browser = await launchChromium();
   const folder = mkdtempSync(join(tmpdir(), "rankle-page-"));
   return {

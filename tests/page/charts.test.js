@@ -248,7 +248,7 @@ test("one rank, one iteration, no loop and a missing rank all make sense", async
 
 test("a run too large for every call says which it has, and leads there", () => {
   const run = join(browser.folder, "run");
-  execFileSync(buildExample("rankle-trace", "generate"), [run, "400", "2000000"]);
+  execFileSync(buildExample("generate"), [run, "400", "2000000"]);
   return browser.visit(run, async (page) => {
     const note = await text(page, "#timeline header");
     const [first, last, from_s, to_s] = note

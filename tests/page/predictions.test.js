@@ -10,7 +10,7 @@ let browser;
 const runs = [];
 before(async () => {
   browser = await startBrowser();
-  const generate = buildExample("rankle-trace", "generate");
+  const generate = buildExample("generate");
   for (const ranks of [16, 36, 64]) {
     runs.push(join(browser.folder, `run-${ranks}`));
     execFileSync(generate, [runs.at(-1), `${ranks}`, `${ranks * 910}`]);

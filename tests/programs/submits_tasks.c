@@ -43,8 +43,8 @@ int main(int argc, char **argv) {
     const rankle_task_datum datum = {values, sizeof values, RANKLE_INOUT};
     const long long factor = 3;
     const rankle_task_kernel kernel = {
-        RANKLE_KERNEL_OPENCL, "kernel void scale(global int *v, long f) { v[get_global_id(0)] *= f; }",
-        "scale", 2, 32, &factor, 1};
+        .source = "kernel void scale(global int *v, long f) { v[get_global_id(0)] *= f; }", .name = "scale",
+        .language = RANKLE_KERNEL_OPENCL, .groups = 2, .group_size = 32, .values = &factor, .value_count = 1};
     const rankle_task scale = {.name = "scale", .data = &datum, .data_count = 1, .kernels = &kernel, .kernel_count = 1};
     for (int turn = 0; turn < 3; turn++)
         CHECK(!submit(outer, "add", add, values, 64) && !rankle_tasks_submit(outer, &scale));
@@ -58,6 +58,8 @@ int main(int argc, char **argv) {
           "the task \"refuse\" failed: its body returned 42; 1 dependent task did not run");
     FAILS(submit(outer, "none", NULL, &other, 1), RANKLE_ERROR_USAGE, "neither a body nor a kernel");
     FAILS(rankle_tasks_submit(outer, NULL), RANKLE_ERROR_USAGE, "null pointer");
+    const rankle_task later = {.body = refuse, .reserved = {1}};
+    FAILS(rankle_tasks_submit(outer, &later), RANKLE_ERROR_USAGE, "a later librankle");
     const char *report;
     CHECK(other == 0 && !rankle_tasks_report(outer, &report));
     puts(report);

@@ -94,7 +94,7 @@ pub(crate) fn figures(
     if run_s == 0.0 {
         let why = match subject.trace.has_pauses() {
             true => {
-                "All of this time was paused, as when `record --window` begins after the job's end"
+                "All of this time was paused, as when `record --during` begins after the job's end"
             }
             false => "The window holds no time",
         };

@@ -62,6 +62,14 @@ fn to_s(time_ns: u64) -> f64 {
     time_ns as f64 / 1e9
 }
 
+/// The upper one of an even number, and NaN of none.
+fn median(mut values: Vec<f64>) -> f64 {
+    match values.len() {
+        0 => f64::NAN,
+        count => *values.select_nth_unstable_by(count / 2, f64::total_cmp).1,
+    }
+}
+
 /// How much is worked out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {

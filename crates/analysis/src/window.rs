@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use rankle_topology::quantity::parse_span_ns;
 use rankle_trace::{CallKind, Gap, Process, Rank, Trace};
 
 use crate::figures::Window;
@@ -46,22 +47,13 @@ pub enum BadWindow {
     },
 }
 
-fn parse_ns(text: &str) -> Option<u64> {
-    const UNITS: [(&str, f64); 7] =
-        [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 6e10), ("", 1e9)];
-    let (number, unit_ns) =
-        UNITS.iter().find_map(|(unit, ns)| Some((text.strip_suffix(unit)?, ns)))?;
-    let number: f64 = number.trim().parse().ok()?;
-    (number >= 0.0).then(|| (number * unit_ns).round() as u64)
-}
-
 impl FromStr for WindowChoice {
     type Err = BadWindow;
 
     /// Either end of `START:END` may be left out.
     fn from_str(text: &str) -> Result<Self, BadWindow> {
         let or = |text: &str, open_ns| {
-            if text.trim().is_empty() { Some(open_ns) } else { parse_ns(text.trim()) }
+            if text.trim().is_empty() { Some(open_ns) } else { parse_span_ns(text).ok() }
         };
         match (text.to_lowercase().as_str(), text.split_once(':')) {
             ("mpi", _) => Ok(Self::Mpi),

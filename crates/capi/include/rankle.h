@@ -235,6 +235,10 @@ typedef struct {
   uint32_t group_size;
   const void *values;
   size_t value_count;
+  /*
+   Must be zero. Later releases may give it a meaning.
+   */
+  uint64_t reserved[4];
 } rankle_task_kernel;
 
 /*
@@ -264,6 +268,10 @@ typedef struct {
    Unless it is 0, the task is never replicated.
    */
   int once;
+  /*
+   Must be zero. Later releases may give it a meaning.
+   */
+  uint64_t reserved[4];
 } rankle_task;
 
 #ifdef __cplusplus

@@ -48,6 +48,8 @@ pub struct rankle_task_kernel {
     pub group_size: u32,
     pub values: *const c_void,
     pub value_count: usize,
+    /// Must be zero. Later releases may give it a meaning.
+    pub reserved: [u64; 4],
 }
 
 /// A task. Members that are left zero have their defaults, and all that it points to but the data is copied.
@@ -70,6 +72,8 @@ pub struct rankle_task {
     pub priority: c_int,
     /// Unless it is 0, the task is never replicated.
     pub once: c_int,
+    /// Must be zero. Later releases may give it a meaning.
+    pub reserved: [u64; 4],
 }
 
 struct Function {
@@ -146,6 +150,12 @@ pub unsafe extern "C" fn rankle_tasks_submit(
         let name =
             if given.name.is_null() { "task" } else { keep(text(given.name, "the task's name")?)? };
         let kernels = list(given.kernels, given.kernel_count, "the list of kernels")?;
+        if given.reserved != [0; 4] || kernels.iter().any(|it| it.reserved != [0; 4]) {
+            return Err(usage(format!(
+                "the task {name:?} has a member that this release does not know; \
+                 start its structs as zeros, or use a later librankle"
+            )));
+        }
         if given.body.is_none() && kernels.is_empty() {
             return Err(usage(format!("the task {name:?} has neither a body nor a kernel")));
         }

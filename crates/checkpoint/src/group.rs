@@ -23,7 +23,7 @@ pub trait Transport: Send {
     }
 
     fn host(&self) -> String {
-        rustix::system::uname().nodename().to_string_lossy().into_owned()
+        rankle_mpi::launcher::host_name()
     }
 }
 

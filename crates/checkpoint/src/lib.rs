@@ -47,6 +47,8 @@ mod transfer;
 mod writer;
 
 pub use advice::Advice;
+#[doc(hidden)]
+pub use archive::save_files_with_progress;
 pub use archive::{Archive, Pruned, Restored, SavedFiles, State, VersionInfo, save_files};
 pub use error::{Error, ErrorKind, Result};
 pub use layout::Layout;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use rankle_topology::quantity::{parse_bytes, parse_span_ns};
+
 use crate::error::{Error, Result};
 
 pub const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 32..=64 << 10;
@@ -140,9 +142,9 @@ impl Options {
     fn parse_one(&mut self, key: &str, value: &str) -> Result<(), String> {
         match key {
             "method" => self.method = one_of(value, &METHODS)?,
-            "chunk" => self.chunk_bytes = size_bytes(value)? as usize,
+            "chunk" => self.chunk_bytes = parse_bytes(value)? as usize,
             "compression" => self.compresses = one_of(value, &[("zstd", true), ("none", false)])?,
-            "memory" => self.memory_bytes = Some(size_bytes(value)?),
+            "memory" => self.memory_bytes = Some(parse_bytes(value)?),
             "threads" => self.threads = Some(whole(value)?),
             "keep" => self.keep = Some(whole(value)?),
             "chain" => self.chain_links = whole(value)?,
@@ -152,7 +154,7 @@ impl Options {
             "redundancy" => self.redundancy = one_of(value, &REDUNDANCIES)?,
             "set" => self.set_nodes = whole(value)?,
             "losses" => self.losses = whole(value)?,
-            "mtbf" => self.mtbf = duration(value)?,
+            "mtbf" => self.mtbf = Duration::from_nanos(parse_span_ns(value)?),
             "signal" => {
                 let name = value.to_ascii_uppercase();
                 self.signal = Some(one_of(name.trim_start_matches("SIG"), &SIGNALS)?);
@@ -222,30 +224,6 @@ fn whole<T: FromStr>(value: &str) -> Result<T, String> {
     value.parse().map_err(|_| "give a whole number".into())
 }
 
-/// A number that is not negative, times its unit.
-fn measure(value: &str, units: &[(&str, f64)]) -> Option<f64> {
-    let number = value.trim_end_matches(char::is_alphabetic);
-    let amount = number.trim().parse::<f64>().ok()? * one_of(&value[number.len()..], units).ok()?;
-    (amount.is_finite() && amount >= 0.0).then_some(amount)
-}
-
-fn size_bytes(value: &str) -> Result<u64, String> {
-    let mut units = vec![("", 1.0), ("B", 1.0)];
-    let names = [["K", "KiB", "kB"], ["M", "MiB", "MB"], ["G", "GiB", "GB"], ["T", "TiB", "TB"]];
-    for (power, [short, binary, decimal]) in (1..).zip(names) {
-        let (two, ten) = (1024_f64.powi(power), 1000_f64.powi(power));
-        units.extend([(short, two), (binary, two), (decimal, ten)]);
-    }
-    let size = measure(value, &units).ok_or("give a size such as 64, 512MiB or 2GB")?;
-    Ok(size as u64)
-}
-
-fn duration(value: &str) -> Result<Duration, String> {
-    let units = [("", 1.0), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0)];
-    let time = measure(value, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.ok_or("give a time such as 90s, 30min, 6h or 2d".into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -269,7 +247,7 @@ mod tests {
             ("keep=-1", "whole number"),
             ("keep=0", "at least 1"),
             ("chunk=48", "power of two"),
-            ("memory=lots", "512MiB"),
+            ("memory=lots", "32KiB"),
             ("mtbf=1e300d", "6h"),
             ("redundancy=partner", "needs local"),
         ] {

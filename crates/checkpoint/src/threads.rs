@@ -24,10 +24,7 @@ impl Workers {
     pub fn usual_count(ranks_on_host: usize) -> usize {
         // More than this adds nothing, since memory is then the limit.
         const MOST: usize = 16;
-        // SAFETY: It only reads a setting.
-        let on_host = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-        let allowed = thread::available_parallelism().map_or(1, usize::from);
-        allowed.min(on_host / ranks_on_host).clamp(1, MOST)
+        rankle_mpi::launcher::cores_per_rank(ranks_on_host as u32).min(MOST)
     }
 
     pub fn count(&self) -> usize {

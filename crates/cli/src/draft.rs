@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rankle_trace::folder::RunFolder;
 
 use crate::messages::problem;
@@ -37,7 +37,11 @@ impl Draft {
     }
 
     pub fn finish(self, output: &Path) -> Result<()> {
-        fs::rename(self.folder.path(), output)
-            .with_context(|| format!("cannot make {}", output.display()))
+        fs::rename(self.folder.path(), output).map_err(|error| {
+            problem(
+                format!("cannot make {}: {error}", output.display()),
+                "choose another folder with -o",
+            )
+        })
     }
 }

@@ -7,6 +7,7 @@ use crate::cpu::Convert;
 
 /// The type of the input and the weights, which decides that of the output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ElementType {
     /// Summed and written as `f32`.
     F32,
@@ -18,6 +19,7 @@ pub enum ElementType {
 
 impl ElementType {
     /// Each of them.
+    #[doc(hidden)]
     pub const ALL: [Self; 3] = [Self::F32, Self::F16, Self::I8];
 
     /// As Rust spells it.

@@ -2,6 +2,7 @@
 
 /// Why a convolution was refused, or failed.
 #[derive(Debug, thiserror::Error)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Error {
     /// The shape or an array is wrong. Nothing has been written.
     #[error("{what}; {help}")]

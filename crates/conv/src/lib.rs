@@ -14,20 +14,31 @@
 //! # Ok::<(), rankle_conv::Error>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "exhaustive"),
+    deny(clippy::exhaustive_enums, clippy::exhaustive_structs)
+)]
+
 #[doc(hidden)]
 pub mod banks;
 mod cpu;
 mod element;
 mod error;
+#[doc(hidden)]
 pub mod gpu;
 #[doc(hidden)]
+#[allow(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 pub mod reference;
 mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use cpu::{convolve, threads_for};
+pub use cpu::convolve;
+#[doc(hidden)]
+pub use cpu::threads_for;
 pub use element::{Element, ElementType};
 pub use error::{Error, Result};
 pub use half::f16;
-pub use shape::{Method, Shape, Sizes};
+#[doc(hidden)]
+pub use shape::Method;
+pub use shape::{Shape, Sizes};

@@ -17,6 +17,7 @@ const MOST_I8_TERMS: usize = i32::MAX as usize / (128 * 128);
 /// | weights | `[filters][channels][filter_height][filter_width]` |
 /// | output | `[batch][filters][output_height][output_width]` |
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::exhaustive_structs, reason = "programs write it out, so it never grows")]
 pub struct Shape {
     /// The number of images.
     pub batch: usize,
@@ -40,6 +41,7 @@ pub struct Shape {
 
 /// Which of the two kernels runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Method {
     /// Streams a tile's rows, and reuses each for the output rows that it touches.
     SingleChannel,
@@ -49,6 +51,7 @@ pub enum Method {
 
 /// The sizes of the three arrays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Sizes {
     /// Of the input.
     pub input_bytes: usize,
@@ -102,6 +105,7 @@ impl Shape {
     }
 
     /// The kernel that the CPU uses.
+    #[doc(hidden)]
     pub fn method(&self) -> Method {
         if self.channels == 1 { Method::SingleChannel } else { Method::General }
     }

@@ -44,6 +44,14 @@ pub fn rank_on_host() -> u32 {
     number(&names).unwrap_or(0)
 }
 
+/// The name of this rank's host.
+pub fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: It writes at most the length given, which leaves the last byte 0.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
+}
+
 /// The cores that this rank may use, and that the host's other ranks leave it.
 pub fn cores_per_rank(ranks_on_host: u32) -> usize {
     let text = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();

@@ -20,12 +20,7 @@ pub fn read_line(path: &str) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
-pub fn name() -> String {
-    let mut name = [0_u8; 256];
-    // SAFETY: It writes at most the length given, which leaves the last byte 0.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
-}
+pub use rankle_mpi::launcher::host_name as name;
 
 /// Names the running kernel, which containers on one machine share.
 pub fn machine() -> String {

@@ -76,6 +76,8 @@ pub trait Accesses<'s>: Sealed {
 }
 
 /// Turns a task's memory into its body's argument.
+///
+/// Only Rankle implements it, and it may gain items.
 pub trait Shape: Send + Sync + 'static {
     /// That argument: slices, arranged as their declarations were.
     type Slices<'a>;

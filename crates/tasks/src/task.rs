@@ -18,6 +18,8 @@ pub struct Task<'s, B> {
 }
 
 /// What a task does on the CPU.
+///
+/// Only Rankle implements it, and it may gain items.
 pub trait Body: Send + Sync {
     /// # Safety
     /// The spans are the task's data on the host, in the order declared, and it may use them.
@@ -26,6 +28,8 @@ pub trait Body: Send + Sync {
 }
 
 /// What a task's body may return: nothing, or a `Result` whose error fails the task.
+///
+/// Only Rankle implements it, and it may gain items.
 pub trait Outcome {
     #[doc(hidden)]
     fn into_result(self) -> Result<(), String>;

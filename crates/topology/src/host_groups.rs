@@ -1,8 +1,6 @@
 //! The topology file, as docs/topology.md describes it.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,7 +8,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::Level;
 use crate::host_pattern::{HostPattern, short};
-use crate::reader::{BadLine, MAX_FILE_BYTES, Reader, Value, decode};
+use crate::reader::{BadLine, Reader, Value, decode, read_bounded};
 
 /// The levels that are detected and not listed, outermost first.
 pub const INNER_LEVELS: [&str; 3] = [Level::NODE, "socket", "cache"];
@@ -54,14 +52,9 @@ impl HostGroups {
 
     /// The same from a path, which errors then name.
     pub fn read(path: &Path) -> Result<Self, BadTopology> {
-        let (title, mut bytes) = (format!("the topology file {}", path.display()), Vec::new());
-        let read =
-            File::open(path).and_then(|it| it.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-        let what = match read {
-            Ok(size_bytes) if size_bytes as u64 <= MAX_FILE_BYTES => {
-                return Self::titled(title, &bytes);
-            }
-            Ok(_) => format!("{title} is larger than {} MiB", MAX_FILE_BYTES >> 20),
+        let title = format!("the topology file {}", path.display());
+        let what = match read_bounded(path) {
+            Ok(bytes) => return Self::titled(title, &bytes),
             Err(error) => format!("cannot read {title}: {error}"),
         };
         let help = "give the path of a TOML file with levels and [hosts] that rank 0 can read";

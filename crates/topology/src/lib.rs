@@ -21,5 +21,5 @@ pub use host_groups::{BadTopology, HostGroups, INNER_LEVELS};
 pub use machine::{Level, Machine, Progress};
 pub use placement::{Order, Placement, Wish};
 pub use presets::PRESETS;
-pub use reader::{BadLine, MAX_FILE_BYTES, decode};
+pub use reader::{BadLine, decode, read_bounded};
 pub use topology::{FAR_LATENCY_NS, Topology};

@@ -3,6 +3,9 @@
 const TIME_UNITS: [(&str, f64); 6] =
     [("s", 1e9), ("ms", 1e6), ("us", 1e3), ("ns", 1.0), ("µs", 1e3), ("μs", 1e3)];
 const DAY_NS: f64 = 86_400e9;
+/// Not for a latency, where `5m` is a slip for `5ms`.
+const LONG_UNITS: [(&str, f64); 5] =
+    [("", 1e9), ("m", 60e9), ("min", 60e9), ("h", 3600e9), ("d", DAY_NS)];
 
 fn number_and_unit(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
@@ -36,10 +39,24 @@ pub fn parse_ns(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a time of up to a day with its unit, such as 300ns, 50us, 2ms or 0.3s")
 }
 
-/// Bytes, from such as `32KiB` or `4096`.
+/// Nanoseconds, from a stretch of a run such as `90`, `500ms` or `6h`. A bare number is seconds.
+pub fn parse_span_ns(text: &str) -> Result<u64, &'static str> {
+    let span_ns = number_and_unit(text).and_then(|(number, unit)| {
+        let mut units = TIME_UNITS.iter().chain(&LONG_UNITS);
+        Some((number * units.find(|it| it.0.eq_ignore_ascii_case(unit))?.1).round())
+    });
+    (span_ns.filter(|&it| it < u64::MAX as f64).map(|it| it as u64))
+        .ok_or("expected a time, such as 500ms, 90s, 30min, 6h or 2d")
+}
+
+/// Bytes, from such as `32KiB`, `1MB` or `4096`. As for Slurm, `4G` is `4GiB`.
 pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
     let size = number_and_unit(text).and_then(|(number, unit)| {
-        Some((number * factor(unit.strip_suffix('B').unwrap_or(unit))?).round() as u64)
+        let factor = match unit.strip_suffix(['B', 'b']) {
+            Some(prefix) => factor(prefix),
+            None => factor(&format!("{}i", unit.trim_end_matches(['i', 'I']))),
+        };
+        Some((number * factor?).round() as u64)
     });
     size.or(is_unlimited(text).then_some(u64::MAX))
         .ok_or("expected a size, such as 4096, 32KiB or 1MB")
@@ -103,11 +120,15 @@ mod tests {
             assert_eq!(parse_bandwidth(text), Ok(bytes_per_s));
         }
         assert_eq!(["32KiB", "4096", "1MB"].map(parse_bytes), [32768, 4096, 1_000_000].map(Ok));
+        assert_eq!(["2k", "2Ki", "2kib", "2kb"].map(parse_bytes), [2048, 2048, 2048, 2000].map(Ok));
+        for text in ["7200", "7200000ms", "120m", "120min", "2H"] {
+            assert_eq!(parse_span_ns(text), Ok(7_200_000_000_000), "{text}");
+        }
     }
 
     #[test]
     fn what_could_mean_two_things_is_refused() {
-        for text in ["50", "-1us", "nan", "1,5ms", "1e400s", "", "us"] {
+        for text in ["50", "5m", "-1us", "nan", "1,5ms", "1e400s", "", "us"] {
             assert!(parse_ns(text).is_err(), "{text}");
         }
         for text in ["1000", "1gb/s", "0GB/s", "1G", "fast"] {

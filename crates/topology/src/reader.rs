@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// A larger file is no machine file, and no topology file.
-pub const MAX_FILE_BYTES: u64 = 16 << 20;
+/// A larger file is no machine, topology or job file.
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// What is wrong in a file.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -21,6 +25,15 @@ pub struct BadLine {
 }
 
 pub(crate) type Value<'a> = Spanned<DeValue<'a>>;
+
+/// All of a machine, topology or job file, or an error if it is too large for one.
+pub fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+        ..=MAX_FILE_BYTES => Ok(bytes),
+        _ => Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))),
+    }
+}
 
 /// UTF-8 or whatever the byte order mark says, with any line ends.
 pub fn decode(file: &[u8]) -> String {

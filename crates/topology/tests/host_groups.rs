@@ -72,5 +72,5 @@ fn a_fault_is_told_with_its_line_and_a_remedy() {
 #[test]
 fn an_endless_file_is_refused() {
     let bad = HostGroups::read("/dev/zero".as_ref()).unwrap_err();
-    assert_eq!(bad.what, "the topology file /dev/zero is larger than 16 MiB");
+    assert_eq!(bad.what, "cannot read the topology file /dev/zero: it is larger than 16 MiB");
 }

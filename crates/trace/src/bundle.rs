@@ -18,6 +18,7 @@ const BUNDLE_BYTES: u64 = 1 << 30;
 impl RunFolder {
     /// Does nothing while any rank is unfinished, and leaves damaged files alone. A file is removed
     /// only once its blocks are safely in a bundle, and readers pass over blocks that are there twice.
+    #[doc(hidden)]
     pub fn bundle(&self, mut progress: impl FnMut(f64)) -> io::Result<()> {
         let names = self.file_names()?;
         let mut ranks = Vec::from_iter(names.iter().filter_map(|name| Self::events_rank(name)));

@@ -2,6 +2,7 @@
 
 /// The kinds of call that analyses treat apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum CallKind {
     /// Starts or ends MPI.
     Lifetime,

@@ -15,6 +15,7 @@ const MAX_COUNT: u64 = 1 << 48;
 
 /// A stretch of one thread's calls that could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Gap {
     /// The process.
     pub rank: Rank,
@@ -95,6 +96,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Gives each call with its first action only, which is quicker.
+    #[doc(hidden)]
     pub fn with_first_actions(mut self) -> Self {
         self.shared.max_actions = 1;
         self
@@ -102,6 +104,7 @@ impl<'a> Cursor<'a> {
 
     /// For one of the cursors of all ranks. Where those are very many, it holds only a part of a
     /// block, and reads the block again for the next part.
+    #[doc(hidden)]
     pub fn among_all_ranks(mut self) -> Self {
         const ALL_HELD_BYTES: usize = 384 << 20;
         self.shared.held_bytes = (ALL_HELD_BYTES / self.shared.trace.streams.len()).max(2 << 10);

@@ -74,6 +74,19 @@ impl RunFolder {
         Self(path.into())
     }
 
+    /// The folder itself.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The folders of the jobs after the first.
+    pub fn later_jobs(&self) -> Vec<Self> {
+        (2..).map(|number| self.job(number)).take_while(|job| job.0.is_dir()).collect()
+    }
+}
+
+#[doc(hidden)]
+impl RunFolder {
     /// The run folder that `path` names, or that holds the file of Rankle's that it names.
     pub fn around(path: PathBuf) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -82,11 +95,6 @@ impl RunFolder {
             Some(parent) => Self::new(parent),
             None => Self(path),
         }
-    }
-
-    /// The folder itself.
-    pub fn path(&self) -> &Path {
-        &self.0
     }
 
     /// The folder of the `number`th MPI job under one command, from 1. The first has this one.
@@ -99,11 +107,6 @@ impl RunFolder {
         let name = self.0.file_name().unwrap_or_default().to_string_lossy();
         let around = number_in(&name, "job-", "").map(|_| Self(self.0.with_file_name("")));
         around.filter(|it| it.manifest().is_some()).unwrap_or_else(|| self.clone())
-    }
-
-    /// The folders of the jobs after the first.
-    pub fn later_jobs(&self) -> Vec<Self> {
-        (2..).map(|number| self.job(number)).take_while(|job| job.0.is_dir()).collect()
     }
 
     /// A rank's finished blocks.
@@ -336,6 +339,7 @@ impl RunFolder {
 
 /// Why nothing was recorded, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Cause {
     /// What happened.
     pub cause: String,

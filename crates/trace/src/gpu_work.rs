@@ -8,6 +8,7 @@ pub const DEVICE_MEMORY: &str = "device memory";
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Direction {
     /// From the host.
     ToDevice,
@@ -21,6 +22,7 @@ pub enum Direction {
 
 /// The kinds of GPU work that analyses treat apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum GpuWork {
     /// A kernel of the program.
     Kernel,

@@ -59,6 +59,7 @@ struct Receiver<Note> {
 
 /// A send, or its cancelling, on its way to the matcher of its receiver.
 #[derive(Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Passed<Note> {
     key: ChannelKey,
     send: SendEnd<Note>,
@@ -82,8 +83,10 @@ pub struct Matcher<Note = ()> {
     /// The sends since it last gave any up, and when that was.
     patience: (u64, u64),
     /// The ranks whose receives it sees. Sends to others go to [`Self::passed`].
+    #[doc(hidden)]
     pub own: Range<u32>,
     /// For [`Self::take_in`] of other matchers, in order.
+    #[doc(hidden)]
     pub passed: Vec<Passed<Note>>,
 }
 
@@ -252,6 +255,7 @@ impl<Note: Copy + Default> Matcher<Note> {
 
     /// Takes a send of a rank that another matcher sees.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn take_in(&mut self, passed: Passed<Note>, sink: &mut impl FnMut(Message<Note>)) {
         if !self.own.contains(&passed.key.to.0) {
             return self.passed.push(passed);

@@ -6,6 +6,7 @@ use crate::{Rank, SiteId};
 
 /// The sending side of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct SendEnd<Note = ()> {
     /// The call that sent it.
     pub site: SiteId,
@@ -21,6 +22,7 @@ pub struct SendEnd<Note = ()> {
 
 /// The receiving side of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct ReceiveEnd<Note = ()> {
     /// The call that posted the receive.
     pub site: SiteId,
@@ -38,6 +40,7 @@ pub struct ReceiveEnd<Note = ()> {
 
 /// A message, of which at least one end was recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Message<Note = ()> {
     /// The sender.
     pub from: Option<Rank>,

@@ -8,6 +8,7 @@ use crate::{Detail, Summed};
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[allow(clippy::exhaustive_structs, reason = "a number")]
 pub struct Rank(pub u32);
 
 impl Rank {
@@ -19,6 +20,7 @@ impl Rank {
 
 /// An index into [`Trace::sites`](crate::Trace::sites).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(clippy::exhaustive_structs, reason = "a number")]
 pub struct SiteId(pub u32);
 
 impl SiteId {
@@ -33,11 +35,13 @@ impl SiteId {
 
 /// An index into [`Trace::communicators`](crate::Trace::communicators).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(clippy::exhaustive_structs, reason = "a number")]
 pub struct CommId(pub u32);
 
 /// What a site's calls are. All but the first three take no time, and only mark a moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum SiteKind {
     /// An MPI function.
     #[default]
@@ -71,6 +75,7 @@ impl SiteKind {
 
 /// One function, called from one place.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Site {
     /// What its calls are.
     pub kind: SiteKind,
@@ -86,6 +91,7 @@ pub struct Site {
 
 /// A place in an executable or a shared library.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Address {
     /// The file's path during the run.
     pub module: String,
@@ -97,6 +103,7 @@ pub struct Address {
 
 /// A place in the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Source {
     /// The calling function.
     pub function: Option<String>,
@@ -108,6 +115,7 @@ pub struct Source {
 
 /// A communicator, or the group behind a window or a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Communicator {
     /// The members of its one group, or of an inter-communicator's two, in the order of their
     /// ranks there. A member is `None` if it belongs to another job or left no recording.
@@ -119,6 +127,7 @@ pub struct Communicator {
 /// The other side of an action.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Peer {
     /// There is none, as in a collective without a root.
     #[default]
@@ -144,6 +153,7 @@ impl Peer {
 /// What an action does. The numbers are stored in traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(u8)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ActionKind {
     /// A message starts on its way.
     Send = 1,
@@ -167,25 +177,33 @@ pub enum ActionKind {
     /// A request has ended without effect.
     Cancel = 10,
     /// Only in stored calls, where it stands for one entry of [`Call::team_ns`].
+    #[doc(hidden)]
     ThreadWork = 11,
     /// At the end of a region on a GPU: it has copied or filled so much memory.
     Copy = 12,
     /// Only in stored calls, where it stands for [`Call::detail`].
+    #[doc(hidden)]
     Detail = 13,
     /// Only in stored calls, where it stands for one entry of [`Call::summed`].
+    #[doc(hidden)]
     Summed = 14,
     /// Only in stored calls, where it names the time of [`Detail::Summed`].
+    #[doc(hidden)]
     Stretch = 15,
     /// Only in stored calls, where it names the site that posted the next action's request.
+    #[doc(hidden)]
     Origin = 16,
-    /// Only in stored calls, where it stands for an [`Instance`](crate::scaled::Instance).
+    /// Only in stored calls, where it stands for a summed burst or region that holds a sample.
+    #[doc(hidden)]
     Instance = 17,
     /// Only in stored calls, where it holds a checksum of the tags of the next action's messages.
+    #[doc(hidden)]
     Tags = 18,
 }
 
 impl ActionKind {
     /// The kind with this number.
+    #[doc(hidden)]
     pub fn from_code(code: u8) -> Option<Self> {
         use ActionKind::*;
         [Send, PostReceive, Receive, Probe, Collective, OneSided, Read, Write, Complete, Cancel]
@@ -197,6 +215,7 @@ impl ActionKind {
 
 /// One effect of a call. `MPI_Sendrecv` has two, and `MPI_Waitall` one for each request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Action {
     /// What happens.
     pub kind: ActionKind,
@@ -219,6 +238,7 @@ impl Action {
 
 /// One call, or a run of polls from one site that found nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Call {
     /// The thread, where 0 is the one that initialised MPI.
     pub thread: u32,
@@ -247,6 +267,7 @@ pub struct Call {
 /// What is known of one process besides its calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Process {
     /// Its host's name.
     pub host: String,
@@ -287,6 +308,7 @@ pub struct Process {
 /// When the chunks of one message's buffer were last written before it was sent, or first used
 /// after it had arrived.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct BufferUse {
     /// The call that sent it, or that completed its receive.
     pub site: SiteId,
@@ -298,6 +320,7 @@ pub struct BufferUse {
 
 impl BufferUse {
     /// Into how many equal chunks a message is cut.
+    #[doc(hidden)]
     pub fn chunks(size_bytes: u64) -> u64 {
         if size_bytes < 2 << 10 { 1 } else { (size_bytes / (8 << 10)).clamp(2, 8) }
     }
@@ -306,6 +329,7 @@ impl BufferUse {
 /// What a thread is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ThreadKind {
     /// It runs on a processor.
     #[default]
@@ -319,6 +343,7 @@ pub enum ThreadKind {
 /// A thread, or a track that is read like one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Thread {
     /// Its name.
     pub name: String,
@@ -335,6 +360,7 @@ pub struct Thread {
 /// How a process's recording ends.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Ending {
     /// `MPI_Finalize` returned.
     Finished,
@@ -347,6 +373,7 @@ pub enum Ending {
 
 /// Where an unfinished process was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct LastCall {
     /// The call that it was in, or else the last one that it made.
     pub site: SiteId,
@@ -361,6 +388,7 @@ pub struct LastCall {
 }
 
 /// "rank 3" or "ranks 0-2, 5", from ascending ranks. Those beyond `max_ranges` are only counted.
+#[doc(hidden)]
 pub fn describe_ranks(ranks: &[u32], max_ranges: usize) -> String {
     let ranges: Vec<_> =
         ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b)).take(max_ranges).collect();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Where an imported trace comes from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Origin {
     /// The format, such as "paraver".
     pub format: String,
@@ -21,6 +22,7 @@ pub struct Origin {
 /// What a trace does not hold. Rankle's own recordings lack none of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Lacks {
     /// Point-to-point messages.
     pub messages: bool,

@@ -11,16 +11,19 @@ use crate::{Rank, Trace};
 
 /// An index into [`Trace::counters`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(clippy::exhaustive_structs, reason = "a number")]
 pub struct CounterId(pub u32);
 
 /// An index into [`Trace::frames`].
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[allow(clippy::exhaustive_structs, reason = "a number")]
 pub struct FrameId(pub u32);
 
 /// What a counter's values say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum CounterMode {
     /// How much was counted since the thread's reading before.
     Increase,
@@ -33,6 +36,7 @@ pub enum CounterMode {
 
 /// Something that is measured now and then.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Counter {
     /// Its name.
     pub name: String,
@@ -44,6 +48,7 @@ pub struct Counter {
 
 /// What was measured on one thread at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Reading {
     /// When.
     pub time_ns: u64,

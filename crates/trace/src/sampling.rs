@@ -15,10 +15,12 @@ pub const IN_MPI: &str = "[MPI]";
 pub type SourceLines = BTreeMap<String, BTreeMap<u32, String>>;
 
 /// So many lines on either side of a sampled one are kept.
+#[doc(hidden)]
 pub const CONTEXT_LINES: u32 = 5;
 
 /// How a recording was sampled.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Sampling {
     /// The mean rate that was asked of each running thread, if any rank was sampled.
     pub rate_hz: Option<u32>,
@@ -83,6 +85,7 @@ impl Trace {
 
     /// Says which frames lie at each of those, the innermost first. Where there are none, the
     /// module and the offset serve as a function's name.
+    #[doc(hidden)]
     pub fn name_frames(&mut self, mut frames_at: impl FnMut(&Address) -> Vec<Source>) {
         if self.sampled_code.addresses.is_empty() {
             return;
@@ -104,6 +107,7 @@ impl Trace {
     }
 
     /// Keeps the text of sampled source lines.
+    #[doc(hidden)]
     pub fn set_source_lines(&mut self, lines: SourceLines) {
         self.sampling.source_lines = lines;
     }

@@ -182,11 +182,13 @@ impl Trace {
     }
 
     /// Says where in the source a site is.
+    #[doc(hidden)]
     pub fn set_source(&mut self, site: SiteId, source: Source) {
         self.sites[site.index()].source = source;
     }
 
     /// Gives a region another name.
+    #[doc(hidden)]
     pub fn rename(&mut self, site: SiteId, name: String) {
         self.sites[site.index()].call = name;
     }
@@ -227,6 +229,7 @@ impl Trace {
     }
 
     /// The contents of the topology file that it was recorded with.
+    #[doc(hidden)]
     pub fn topology_file(&self) -> Option<&[u8]> {
         self.topology_file.as_deref()
     }
@@ -259,6 +262,7 @@ impl Trace {
     }
 
     /// Adds to the warnings.
+    #[doc(hidden)]
     pub fn warn(&mut self, sentence: String) {
         if !self.warnings.contains(&sentence) {
             self.warnings.push(sentence);
@@ -325,6 +329,7 @@ impl Trace {
     }
 
     /// The same for two openings of a trace, unless it has grown, is damaged or has other names.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = FxHasher::default();
         (&self.sites, &self.frames).hash(&mut hasher);

@@ -22,10 +22,7 @@ pub fn check_memory(needed_bytes: f64, help: &str) -> Result<(), Problem> {
     }
 }
 
-/// Its name, as a recording has it.
-pub fn name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}
+pub use rankle_mpi::launcher::host_name as name;
 
 /// The socket that this process is confined to, if it is.
 pub fn socket() -> Option<u32> {

@@ -1,12 +1,11 @@
 //! Each language's example, and the corners of each binding.
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use super::{checkpoint, lab, link};
 use crate::languages::python;
-use crate::support::{Lab, RANKLE, Running, Words, checkout, mpis, source};
+use crate::support::{Lab, RANKLE, Words, built, checkout, mpis, source};
 
 /// The examples count in steps, and the sum of 1 to n is known.
 fn check_counts(lab: &Lab, program: impl Words) {
@@ -38,11 +37,8 @@ fn the_python_example() {
 
 #[test]
 fn the_rust_example() {
-    let (lab, mut cargo) = (lab(), Command::new(env!("CARGO")));
-    // With the whole workspace selected, `make test` has built it already.
-    cargo.args(["build", "--locked", "--workspace", "--example", "counts"]).current_dir(checkout());
-    Running::start(&mut cargo).wait_at_most(Duration::from_secs(1800)).succeeds();
-    check_counts(&lab, Path::new(RANKLE).with_file_name("../debug/examples/counts"));
+    let lab = lab();
+    check_counts(&lab, built("examples/counts"));
 }
 
 #[test]

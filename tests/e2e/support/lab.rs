@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Finished, Mpi, Report, Running, Words, checkout, skip, source, wait_until};
+use super::{Finished, Mpi, Report, Running, Words, built, skip, source, wait_until};
 
 pub const RANKLE: &str = env!("CARGO_BIN_EXE_rankle");
 
@@ -164,16 +164,11 @@ impl Lab {
         trial.status.success().then_some(prefix)
     }
 
-    /// Builds the agent without its processor-specific modules.
+    /// The agent without its processor-specific modules.
     pub fn portable_agent(&self) -> PathBuf {
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("portable");
-        let cargo = argv![env!("CARGO"), "build", "--locked", "--target-dir", target];
-        let what = ["-p", "rankle-agent", "--features", "portable"];
-        let mut command = self.command(argv![cargo, what[..], "--profile", "agent"]);
-        let build = Running::start(command.current_dir(checkout()));
-        let limit = std::time::Duration::from_secs(900);
-        build.wait_at_most(limit).succeeds();
-        target.join("agent/librankle_agent.so")
+        let copy = self.path("librankle_agent.so");
+        fs::copy(built("librankle_agent.so"), &copy).unwrap();
+        copy
     }
 }
 

@@ -87,6 +87,16 @@ pub fn checkout() -> &'static Path {
     package.ancestors().nth(2).unwrap()
 }
 
+/// A library or an example of the workspace, by its path in the profile's folder. The options are
+/// those of `make test-programs`, so cargo usually has nothing to do.
+pub fn built(path: &str) -> PathBuf {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args(["build", "--locked", "--workspace", "--lib", "--examples"]);
+    cargo.arg("--features=rankle-agent/portable").current_dir(checkout());
+    Running::start(&mut cargo).wait_at_most(std::time::Duration::from_secs(1800)).succeeds();
+    Path::new(RANKLE).with_file_name("../debug").join(path)
+}
+
 /// A source file: a bare name in tests/programs, or a path from the root of the checkout.
 pub fn source(name: &str) -> PathBuf {
     if name.contains('/') {
@@ -159,7 +169,7 @@ pub fn skip(reason: &str) {
 #[track_caller]
 pub fn verified(finished: Finished) -> serde_json::Value {
     let results: serde_json::Value = serde_json::from_str(&finished.succeeds().stdout).unwrap();
-    assert_eq!(results["verified"], true, "{results}");
+    assert!(results["verified"] == true && results["schema"] == 1, "{results}");
     results
 }
 

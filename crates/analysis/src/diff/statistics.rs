@@ -3,6 +3,8 @@
 use std::f64::consts::FRAC_PI_2;
 use std::iter::Sum;
 
+use crate::median;
+
 /// A series is cut into so many batches, whose means are nearly independent.
 const BATCHES: usize = 10;
 /// Fewer values tell nothing of their variance.
@@ -69,12 +71,6 @@ pub(super) fn sample_variance(values: &[f64]) -> f64 {
 /// The size beyond which one of these deviations is an outlier.
 fn usual_limit(deviations: impl Iterator<Item = f64>) -> f64 {
     OUTLIER * median(deviations.map(f64::abs).collect())
-}
-
-/// The upper one of an even number.
-fn median(mut values: Vec<f64>) -> f64 {
-    let middle = values.len() / 2;
-    *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
 /// The variance of a series' sum, from the steps between its batch means. A slow trend adds little

@@ -4,8 +4,8 @@ use super::{Case, NOTABLE_SHARE};
 use crate::figures::{Code, Grid};
 use crate::pattern::Episodes;
 use crate::profile::{RankTotal, Series};
-use crate::to_s;
 use crate::units::{count, counted, percent};
+use crate::{median, to_s};
 
 /// A part of the program is named if it holds this much of a loss.
 const TELLING_SHARE: f64 = 0.2;
@@ -110,11 +110,6 @@ pub(super) fn trend(case: &Case) -> Option<String> {
             percent(late)
         )
     })
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
 /// Boundary conditions often make the ranks at a grid's edges heavy. That shows best at the end,

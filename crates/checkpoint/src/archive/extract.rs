@@ -101,6 +101,11 @@ impl Archive {
         let stage = stage.map_err(Error::io("write in", folder))?;
         let mut done = Restored { version: id.version, ..Restored::default() };
         let (mut staged, mut links) = (Vec::new(), Vec::new());
+        let (all_bytes, mut written_bytes) = (self.describe(id)?.1.size_bytes.unwrap_or(0), 0);
+        let mut wrote = |size_bytes: usize| {
+            written_bytes += size_bytes;
+            (self.progress)(written_bytes as f64 / all_bytes.max(1) as f64);
+        };
         for rank in 0..id.ranks {
             let within =
                 PathBuf::from(if id.ranks > 1 { format!("rank-{rank}") } else { String::new() });
@@ -120,7 +125,7 @@ impl Archive {
                 fs::create_dir_all(parent).map_err(Error::io("create", &folder.join(&name)))?;
                 match kind {
                     EntryKind::File => {
-                        self.write_file(&history, &path, &folder.join(&name))?;
+                        self.write_file(&history, &path, &folder.join(&name), &mut wrote)?;
                         (done.files, done.size_bytes) =
                             (done.files + 1, done.size_bytes + record.size_bytes);
                     }
@@ -149,9 +154,16 @@ impl Archive {
         Ok(done)
     }
 
-    fn write_file(&self, history: &History, path: &Path, shown: &Path) -> Result<()> {
+    fn write_file(
+        &self,
+        history: &History,
+        path: &Path,
+        shown: &Path,
+        mut wrote: impl FnMut(usize),
+    ) -> Result<()> {
         let mut file = File::create_new(path).map_err(Error::io("create", shown))?;
         history.read(&self.workers, |_, bytes| {
+            wrote(bytes.len());
             file.write_all(bytes).map_err(Error::io("write", shown))
         })?;
         // It is about to replace a file that a crash must not turn into an empty one.

@@ -20,7 +20,7 @@ use crate::restore::Reader;
 use crate::threads::Workers;
 pub use extract::Restored;
 pub use prune::Pruned;
-pub use save::{SavedFiles, save_files};
+pub use save::{SavedFiles, save_files, save_files_with_progress};
 
 /// What is known of a version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,7 +42,7 @@ pub struct VersionInfo {
     /// Its number.
     pub version: u64,
     /// When it was saved, in seconds since 1970.
-    pub time_s: Option<u64>,
+    pub saved_unix_s: Option<u64>,
     /// The processes that saved it.
     pub ranks: u32,
     /// Its regions, or its files, folders and links, on all ranks.
@@ -61,6 +61,7 @@ pub struct VersionInfo {
 pub struct Archive {
     tiers: Tiers,
     workers: Workers,
+    progress: Box<dyn Fn(f64) + Send + Sync>,
 }
 
 impl Archive {
@@ -73,7 +74,13 @@ impl Archive {
         let shared = Folder::new(disk, path)?;
         shared.check_is_store()?;
         let workers = Workers::new(Workers::usual_count(1))?;
-        Ok(Self { tiers: Tiers { local: None, shared }, workers })
+        Ok(Self { tiers: Tiers { local: None, shared }, workers, progress: Box::new(|_| {}) })
+    }
+
+    /// `progress` hears the part done of restoring and of checking.
+    #[doc(hidden)]
+    pub fn with_progress(self, progress: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self { progress: Box::new(progress), ..self }
     }
 
     /// Whether a job that starts from this folder has nothing to resume: there is no store yet, or
@@ -128,12 +135,12 @@ impl Archive {
             totals[3] += part.size_bytes;
             Ok(())
         });
-        let [time_s, regions, size_bytes, stored_bytes] =
+        let [saved_unix_s, regions, size_bytes, stored_bytes] =
             totals.map(|it| read.is_ok().then_some(it));
         let (version, ranks, state) = (id.version, id.ranks, State::Committed);
         let mut info = VersionInfo {
             version,
-            time_s,
+            saved_unix_s,
             ranks,
             regions,
             size_bytes,

@@ -40,6 +40,16 @@ pub fn save_files(
     paths: &[PathBuf],
     options: &Options,
 ) -> Result<SavedFiles> {
+    save_files_with_progress(store, paths, options, |_| {})
+}
+
+/// The same, and `progress` hears the part done before each file.
+pub fn save_files_with_progress(
+    store: impl AsRef<Path>,
+    paths: &[PathBuf],
+    options: &Options,
+    mut progress: impl FnMut(f64),
+) -> Result<SavedFiles> {
     let tops = name_tops(paths)?;
     let mut opened = Store::open(&store, &Options { is_quiet: true, ..options.clone() })?;
     let own = fs::metadata(&store).map_err(Error::io("read", store.as_ref()))?;
@@ -47,21 +57,13 @@ pub fn save_files(
         return Err(Error::usage(format!("{} is the store itself", top.0.display())));
     }
     let mut saved = SavedFiles { version: opened.next_version()?, ..SavedFiles::default() };
+    let entries = walk(tops, &own)?;
+    let all_bytes: u64 = entries.iter().filter(|it| it.2.is_file()).map(|it| it.2.len()).sum();
     opened.save_with(saved.version, |saving| {
-        let mut waiting = tops;
-        while let Some((path, name, metadata)) = waiting.pop() {
-            if identity(&metadata) == identity(&own) {
-                continue;
-            }
-            add(saving, &path, &name, &metadata, &mut saved).and_then(|()| {
-                for child in metadata.is_dir().then(|| list(&path)).transpose()?.unwrap_or_default()
-                {
-                    waiting.push((path.join(&child.0), name.join(&child.0), child.1));
-                }
-                Ok(())
-            })?;
-        }
-        Ok(())
+        entries.iter().try_for_each(|(path, name, metadata)| {
+            progress(saved.size_bytes as f64 / all_bytes.max(1) as f64);
+            add(saving, path, name, metadata, &mut saved)
+        })
     })?;
     opened.wait()?;
     saved.stored_bytes = opened.statistics().stored_bytes;
@@ -73,8 +75,26 @@ fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
-/// Each path, the name that it is saved under, and what it is. Only here are links followed.
-fn name_tops(paths: &[PathBuf]) -> Result<Vec<(PathBuf, PathBuf, Metadata)>> {
+/// A path, the name that it is saved under, and what it is.
+type Named = (PathBuf, PathBuf, Metadata);
+
+/// These and all below them, but for the store.
+fn walk(mut waiting: Vec<Named>, store: &Metadata) -> Result<Vec<Named>> {
+    let mut found = Vec::new();
+    while let Some((path, name, metadata)) = waiting.pop() {
+        if identity(&metadata) == identity(store) {
+            continue;
+        }
+        for child in metadata.is_dir().then(|| list(&path)).transpose()?.unwrap_or_default() {
+            waiting.push((path.join(&child.0), name.join(&child.0), child.1));
+        }
+        found.push((path, name, metadata));
+    }
+    Ok(found)
+}
+
+/// Only here are links followed.
+fn name_tops(paths: &[PathBuf]) -> Result<Vec<Named>> {
     let mut names = HashSet::new();
     let name_top = |path: &PathBuf| {
         let metadata = fs::metadata(path).map_err(Error::io("read", path))?;

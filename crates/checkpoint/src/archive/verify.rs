@@ -53,6 +53,8 @@ impl Archive {
     ) -> Result<Vec<(SaveId, VersionInfo)>> {
         let mut versions =
             ids.into_iter().map(|id| self.describe(id)).collect::<Result<Vec<_>>>()?;
+        let all_parts: f64 = versions.iter().map(|(id, _)| f64::from(id.ranks)).sum();
+        let mut done_parts = 0.0;
         for rank in 0..versions.iter().map(|(id, _)| id.ranks).max().unwrap_or(0) {
             let mut reader = Reader::new(&self.tiers, rank);
             let mut contents =
@@ -64,6 +66,8 @@ impl Archive {
                 info.note(
                     reader.for_each_history(*id, |it| contents.check(*id, &it, &self.workers)),
                 )?;
+                done_parts += 1.0;
+                (self.progress)(done_parts / all_parts);
             }
         }
         versions

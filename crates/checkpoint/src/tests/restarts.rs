@@ -194,3 +194,23 @@ fn passing_over_a_spoiled_chain_reads_it_once() {
     assert_eq!(archive(&disk).remove_damaged().unwrap().kept, [1]);
     assert_eq!(disk.files(".part").len(), 1);
 }
+
+#[test]
+fn saving_files_restoring_and_checking_tell_their_progress() {
+    use std::sync::mpsc::channel;
+
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["a", "b"].map(|name| folder.path().join(name));
+    paths.iter().for_each(|path| std::fs::write(path, [7; 100]).unwrap());
+    let (store, (teller, told)) = (folder.path().join("store"), channel());
+    let tell = move |done| teller.send(done).unwrap();
+    for _ in 0..2 {
+        crate::save_files_with_progress(&store, &paths, &Default::default(), &tell).unwrap();
+        assert_eq!(Vec::from_iter(told.try_iter()), [0.0, 0.5]);
+    }
+    let archive = crate::Archive::open(&store).unwrap().with_progress(tell);
+    archive.restore(None, folder.path().join("out")).unwrap();
+    assert_eq!(Vec::from_iter(told.try_iter()), [0.5, 1.0]);
+    archive.verify().unwrap();
+    assert_eq!(Vec::from_iter(told.try_iter()), [0.5, 1.0]);
+}

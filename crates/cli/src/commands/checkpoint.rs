@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use rankle_analysis::units::{UNKNOWN, bytes, count, counted};
-use rankle_checkpoint::{Archive, Options, Pruned, State, VersionInfo, save_files};
+use rankle_checkpoint::{Archive, Options, Pruned, State, VersionInfo, save_files_with_progress};
 use rankle_report::plain_text;
 use serde_json::{Value, json};
 
+use crate::progress::Progress;
 use crate::{CHECK_FAILED, messages};
 
 /// Keep versions of restart files at the cost of their changes, and look after stores
@@ -36,7 +38,7 @@ enum Action {
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         keep: Option<u32>,
         /// The tree's leaf: a power of two from 32 to 65536 [default: 256]
-        #[arg(long, value_name = "BYTES")]
+        #[arg(long, value_name = "SIZE")]
         chunk: Option<String>,
         /// The memory that auto may use, such as 4GiB [default: a quarter of what is free]
         #[arg(long, value_name = "SIZE")]
@@ -114,7 +116,9 @@ impl Action {
                 for (key, value) in given {
                     value.map_or(Ok(()), |value| options.set(key, &value))?;
                 }
-                let saved = save_files(store, &paths, &options)?;
+                let progress = Progress::start();
+                let show = move |done| progress.show("saving", done);
+                let saved = save_files_with_progress(store, &paths, &options, show)?;
                 saved.warnings.iter().for_each(|warning| messages::warning(warning));
                 let (files, size) = (counted(saved.files, "file"), bytes(saved.size_bytes));
                 let (version, stored) = (saved.version, bytes(saved.stored_bytes));
@@ -127,7 +131,7 @@ impl Action {
                 done(json!({ "version": null }), "there is no version to restore yet\n".into())
             }
             Self::Restore { store, version, output, .. } => {
-                let restored = Archive::open(store)?.restore(version, &output)?;
+                let restored = watched(store, "restoring")?.restore(version, &output)?;
                 let (version, size) = (restored.version, bytes(restored.size_bytes));
                 if let Some(newest) = restored.warnings.first() {
                     let older = format!("version {version} is the newest intact one");
@@ -147,15 +151,23 @@ impl Action {
                 let versions = Archive::open(store)?.versions()?;
                 done(json!({ "versions": versions }), table(&versions))
             }
-            Self::Verify { store } => verdict(&Archive::open(store)?.verify()?),
+            Self::Verify { store } => verdict(&watched(store, "checking")?.verify()?),
             Self::Prune { store, keep, damaged } => {
-                let (archive, keep) = (Archive::open(store)?, keep.map(|keep| keep as usize));
-                let pruned = if damaged { archive.remove_damaged() } else { archive.prune(keep) }?;
+                let keep = keep.map(|keep| keep as usize);
+                let pruned = watched(store, "checking")
+                    .and_then(|it| if damaged { it.remove_damaged() } else { it.prune(keep) })?;
                 pruned.warnings.iter().for_each(|warning| messages::warning(warning));
                 done(json!(pruned), pruning(&pruned, damaged || keep.is_some()))
             }
         })
     }
+}
+
+/// Its progress shows until it is dropped.
+fn watched(store: PathBuf, step: &'static str) -> rankle_checkpoint::Result<Archive> {
+    let progress = Mutex::new(Progress::start());
+    let show = move |done| progress.lock().iter().for_each(|it| it.show(step, done));
+    Ok(Archive::open(store)?.with_progress(show))
 }
 
 fn table(versions: &[VersionInfo]) -> String {
@@ -170,7 +182,7 @@ fn table(versions: &[VersionInfo]) -> String {
     let cells = |it: &VersionInfo| {
         let known = [
             ("version", Some(it.version.to_string())),
-            ("saved (UTC)", it.time_s.map(time)),
+            ("saved (UTC)", it.saved_unix_s.map(time)),
             ("ranks", Some(count(it.ranks.into()))),
             ("regions", it.regions.map(count)),
             ("size", it.size_bytes.map(bytes)),

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::value_parser;
 use rankle_launch::Job;
 
@@ -23,6 +23,8 @@ pub struct Demo {
     ranks: Option<u32>,
 }
 
+const DOCTOR: &str = "run `rankle doctor`";
+
 impl Demo {
     pub fn run(self) -> Result<ExitCode> {
         let launcher = example::launcher().ok_or_else(|| {
@@ -36,14 +38,16 @@ impl Demo {
         words.extend(["bench".into(), "quake".into()]);
         let mut job = Job::new(launcher.into(), words);
         let Some(folder) = record::set_up(&mut job, self.output.as_deref(), false)? else {
-            bail!("the simulation cannot be recorded");
+            return Err(problem("the simulation cannot be recorded", DOCTOR));
         };
         let team = if ranks == 1 { "1 rank".into() } else { format!("{ranks} ranks") };
         messages::note(&format!("recording `rankle bench quake` on {team}"));
         if ranks > cores {
             messages::note("ranks share cores, so their times include waiting for one");
         }
-        let status = job.run().context("cannot start the launcher")?;
+        let status = job
+            .run()
+            .map_err(|error| problem(format!("cannot start the launcher: {error}"), DOCTOR))?;
         messages::print(&record::verdict(&job, &folder, status)?)?;
         if !status.success() {
             return Err(problem(

@@ -9,6 +9,7 @@ use rankle_analysis::units::bytes;
 use rankle_launch::agent;
 use rankle_report::plain_text;
 use rankle_trace::folder::RunFolder;
+use serde_json::{Value, json};
 use wait_timeout::ChildExt;
 
 use crate::messages::{self, Problem, problem};
@@ -16,7 +17,11 @@ use crate::{AGENT, CHECK_FAILED, example, reading};
 
 /// Check that this machine can record, and say what to fix
 #[derive(clap::Args)]
-pub struct Doctor;
+pub struct Doctor {
+    /// Print the checks as one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
 /// A check that did not fail.
 enum Finding {
@@ -36,6 +41,11 @@ impl Doctor {
                 format!("unset {}, or point it to a plain path that all hosts see", error.setting),
             )
         });
+        let mut checks = Vec::new();
+        let mut show = |topic: &str, result: Result<Finding>| {
+            checks.push(as_json(topic, &result));
+            (if self.json { Ok(()) } else { print(topic, &result) }).map(|()| result.is_ok())
+        };
         let agent_path = agent.as_ref().ok().cloned();
         let mut all_good = show("agent", agent.map(|path| check_agent(&path)))?;
         let scratch =
@@ -56,13 +66,26 @@ impl Doctor {
         if let (true, Some(agent), Some(scratch)) = (all_good, agent_path, scratch_path) {
             all_good &= show("recording", try_recording(&agent, &scratch))?;
         }
+        if self.json {
+            let all = json!({ "schema": 1, "passed": all_good, "checks": checks });
+            messages::print(&format!("{all:#}\n"))?;
+        }
         Ok(if all_good { ExitCode::SUCCESS } else { CHECK_FAILED.into() })
     }
 }
 
-/// Prints one check, and says whether it passed.
-fn show(topic: &str, result: Result<Finding>) -> Result<bool> {
-    let (label, colour, text) = match &result {
+fn as_json(topic: &str, result: &Result<Finding>) -> Value {
+    let (state, text, problem) = match result {
+        Ok(Finding::Good(text)) => ("ok", text.clone(), None),
+        Ok(Finding::Note(text)) => ("note", text.clone(), None),
+        Err(error) => ("fix", format!("{error:#}"), error.downcast_ref::<Problem>()),
+    };
+    let (cause, help) = (problem.and_then(|it| it.cause.as_ref()), problem.map(|it| &it.help));
+    json!({ "topic": topic, "state": state, "text": text, "cause": cause, "help": help })
+}
+
+fn print(topic: &str, result: &Result<Finding>) -> Result<()> {
+    let (label, colour, text) = match result {
         Ok(Finding::Good(text)) => ("ok", AnsiColor::Green, text.clone()),
         Ok(Finding::Note(text)) => ("note", AnsiColor::Yellow, text.clone()),
         Err(error) => ("FIX", AnsiColor::Red, format!("{error:#}")),
@@ -75,8 +98,7 @@ fn show(topic: &str, result: Result<Finding>) -> Result<bool> {
         lines.extend(cause.iter().map(|cause| format!("{:17}cause: {}\n", "", plain_text(cause))));
         lines += &format!("{:17}help:  {}\n", "", plain_text(help));
     }
-    messages::print(&lines)?;
-    Ok(result.is_ok())
+    Ok(messages::print(&lines)?)
 }
 
 fn check_agent(path: &Path) -> Finding {

@@ -1,12 +1,10 @@
-use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use rankle_analysis::{OverlapPattern, Question, SpeedUp, WindowChoice, analyse, predict};
 use rankle_topology::quantity::{parse_bandwidth, parse_ns};
-use rankle_topology::{MAX_FILE_BYTES, Machine, Order, PRESETS, Wish};
+use rankle_topology::{Machine, Order, PRESETS, Wish, read_bounded};
 
 use crate::draft::Draft;
 use crate::messages::{self, problem};
@@ -100,19 +98,10 @@ pub(super) fn machine(name: &Path) -> Result<Machine> {
     if let Some(preset) = name.to_str().and_then(|name| Machine::preset(&name.to_lowercase())) {
         return Ok(preset);
     }
-    let (path, mut bytes) = (name.display(), Vec::new());
+    let path = name.display();
     let help = format!("give a file from `rankle calibrate`, or one of {}", PRESETS.join(", "));
-    let read =
-        fs::File::open(name).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    match read {
-        Err(error) => {
-            return Err(problem(format!("cannot read the machine {path}: {error}"), help));
-        }
-        Ok(size) if size as u64 > MAX_FILE_BYTES => {
-            return Err(problem(format!("{path} is over 16 MiB, and so no machine file"), help));
-        }
-        Ok(_) => {}
-    }
+    let bytes = read_bounded(name)
+        .map_err(|error| problem(format!("cannot read the machine {path}: {error}"), help))?;
     let mut machine =
         Machine::parse(&bytes).map_err(|error| problem(format!("{path}, {error}"), error.help))?;
     if machine.name.is_empty() {

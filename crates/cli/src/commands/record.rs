@@ -36,7 +36,7 @@ pub struct Record {
     max_size: Option<u64>,
     /// Record only this time after MPI_Init, such as 60:120 or 10min:. MPI_Pcontrol pauses too
     #[arg(long, value_name = "START:END", value_parser = window_ns)]
-    window: Option<String>,
+    during: Option<String>,
     /// Sample each running thread so often a second, for `rankle fold`. 100 is enough, and costs 1 to 2%
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(0..=10_000))]
     sample: Option<u32>,
@@ -89,7 +89,7 @@ impl Record {
             job.set(settings::SCALED, "on");
         }
         self.max_size.into_iter().for_each(|it| job.set(settings::BUDGET_BYTES, it));
-        self.window.into_iter().for_each(|it| job.set(settings::WINDOW_NS, it));
+        self.during.into_iter().for_each(|it| job.set(settings::WINDOW_NS, it));
         let topology = checked_topology(&job, self.topology)?;
         let boosting =
             self.boost.then(|| Boosting::set_up(&mut job, topology.as_deref(), Vec::new()));

@@ -1,7 +1,6 @@
 //! Tells all ranks which nodes there are, and where on them each rank sits.
 
 use std::collections::HashMap;
-use std::ffi::CStr;
 
 use rankle_mpi::{Communicator, MpiError};
 
@@ -36,7 +35,7 @@ impl Members {
         let leader = node.all_gather(comm.rank().to_string().as_bytes())?.swap_remove(0);
         let mut words = vec![String::from_utf8_lossy(&leader).into_owned()];
         if node.rank() == 0 {
-            words.push(host_name());
+            words.push(rankle_mpi::launcher::host_name());
             words.extend(slurm::variables());
         }
         node.free()?;
@@ -58,15 +57,12 @@ impl Members {
     /// This process as the only rank.
     pub fn alone() -> Self {
         Self {
-            nodes: vec![Node { leader: 0, host: host_name(), slurm: slurm::variables() }],
+            nodes: vec![Node {
+                leader: 0,
+                host: rankle_mpi::launcher::host_name(),
+                slurm: slurm::variables(),
+            }],
             seats: vec![Seat { node: 0, inner: confinement::of_process() }],
         }
     }
-}
-
-fn host_name() -> String {
-    let mut name = [0_u8; 256];
-    // SAFETY: The buffer has that length, and its last byte stays 0.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
 }

@@ -57,9 +57,9 @@ impl RollCall {
         // One command may start several jobs.
         let job = launcher::job_name().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         let folder = Path::new(&folder).join(format!("job-{job}"));
-        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let host = launcher::host_name();
         let now_ns = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let name = format!("rank-{}-{}-{now_ns}", host.trim(), std::process::id());
+        let name = format!("rank-{host}-{}-{now_ns}", std::process::id());
         // Not its parent: on a host that does not share it, nothing is to be left behind.
         let _ = fs::create_dir(&folder);
         fs::File::create_new(folder.join(name)).map_or(Self::Unreachable, |_| Self::Signed(folder))

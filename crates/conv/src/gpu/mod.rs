@@ -28,7 +28,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// Each thread takes the elements that the [bank-width model](crate::banks) picks. A kernel is
+    /// Each thread takes the elements that the bank-width model picks. A kernel is
     /// compiled when it is first needed, and stays loaded.
     pub fn new(device: &Device, shape: &Shape, element: ElementType) -> Result<Self> {
         Self::with(device, shape, element, elements_per_thread(BANK_BYTES, element))

@@ -1,61 +1,20 @@
-//! The job file, as docs/launch.md describes it.
+//! Reads the job file, as docs/launch.md describes it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use rankle_mpi::traffic::TrafficClass;
-use rankle_topology::{HostGroups, MAX_FILE_BYTES, decode};
+use rankle_topology::{HostGroups, decode, read_bounded};
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::description::{Host, JobFile, Program, Site};
 use super::scripts::RUN_FOLDER;
 use super::{Problem, problem};
 
 /// Each takes a connection of its own while the job runs.
 const MOST_HOSTS: usize = 512;
 const MOST_SLOTS: u32 = 4096;
-
-/// A job, with its local paths checked.
-pub struct JobFile {
-    /// That of the file, without its ending.
-    pub name: String,
-    /// Whether it is recorded.
-    pub record: bool,
-    /// Whether its collectives are boosted.
-    pub boost: bool,
-    pub(super) sites: Vec<Site>,
-    pub(super) launcher: Vec<String>,
-    pub(super) ssh: Vec<String>,
-    /// The text of the user's own topology file.
-    pub(super) topology: Option<Vec<u8>>,
-    pub(super) traffic_class: Option<TrafficClass>,
-    pub(super) silence_s: u32,
-}
-
-pub struct Site {
-    pub name: String,
-    pub hosts: Vec<Host>,
-    pub program: Program,
-    pub args: Vec<String>,
-    /// Absolute, or under the home folder.
-    pub folder: String,
-    pub env: BTreeMap<String, String>,
-    pub setup: Option<String>,
-    pub stage_in: Vec<PathBuf>,
-    pub stage_out: Vec<String>,
-}
-
-pub struct Host {
-    pub name: String,
-    pub slots: u32,
-}
-
-pub enum Program {
-    Staged(PathBuf),
-    Installed(String),
-}
 
 /// A word, which may also be written as a number.
 #[derive(Deserialize)]
@@ -108,34 +67,16 @@ struct Reader<'a> {
     text: &'a str,
 }
 
-impl Site {
-    pub fn staged_program(&self) -> Option<PathBuf> {
-        if let Program::Staged(path) = &self.program { Some(path.clone()) } else { None }
-    }
-
-    pub fn ranks(&self) -> u32 {
-        self.hosts.iter().map(|it| it.slots).sum()
-    }
-}
-
 impl JobFile {
     /// Reads a file. Paths in it count from its folder.
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path)
-            .and_then(|it| it.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
-        read.map_err(|error| {
+        let bytes = read_bounded(path).map_err(|error| {
             problem(
                 format!("cannot read {}: {error}", path.display()),
                 "give the path of a job file",
             )
         })?;
         Reader { path, text: &decode(&bytes) }.job()
-    }
-
-    /// Whether its ranks need the agent.
-    pub(super) fn needs_agent(&self) -> bool {
-        self.record || self.boost || self.traffic_class.is_some()
     }
 }
 
@@ -421,6 +362,12 @@ mod tests {
         let hosts = Vec::from_iter(job.sites[0].hosts.iter().map(|it| (&*it.name, it.slots)));
         assert_eq!(hosts, [("n08.x", 4), ("n09.x", 4), ("n10.x", 4), ("n3.x", 4), ("b", 2)]);
         assert_eq!((&*job.sites[0].folder, &job.sites[0].args[1]), ("job", &"0x10".into()));
+    }
+
+    #[test]
+    fn an_endless_file_is_refused() {
+        let what = JobFile::read(Path::new("/dev/zero")).err().unwrap().what;
+        assert!(what.contains("larger than 16 MiB"), "{what}");
     }
 
     #[test]

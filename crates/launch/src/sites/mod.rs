@@ -5,6 +5,7 @@
 
 mod check;
 mod collect;
+mod description;
 mod guard;
 mod job_file;
 mod launcher;
@@ -16,9 +17,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use check::Facts;
+pub use description::JobFile;
+use description::{Host, Site};
 pub use guard::Ending;
-pub use job_file::JobFile;
-use job_file::{Host, Site};
 use launcher::Launcher;
 use rankle_trace::folder::RunFolder;
 

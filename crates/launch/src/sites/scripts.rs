@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use rankle_mpi::traffic;
 use rankle_trace::folder::RUN_VARIABLE;
 
-use super::job_file::Program;
+use super::description::Program;
 use super::ssh::quoted;
 use super::{Launch, Place};
 

@@ -20,6 +20,7 @@ use process::RawProcess;
 
 /// Why a run gives nothing at all.
 #[derive(Debug, thiserror::Error)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum OpenError {
     /// The folder cannot be listed.
     #[error("cannot read {}: {error}", path.display())]

@@ -43,6 +43,7 @@ pub const PAUSED: &str = "(recording paused)";
 
 /// How much of a call was kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Detail {
     /// All, and it stands only for itself.
     #[default]
@@ -80,6 +81,7 @@ impl Detail {
 
 /// Actions that are only counted, and match nothing. The sizes of sends are of one class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Summed {
     /// What they have in common, with all their bytes.
     pub action: Action,
@@ -100,6 +102,7 @@ pub struct Instance {
 
 /// What a scaled trace has left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Scaling {
     /// The calls and marks that are there one by one.
     pub kept_calls: u64,
@@ -121,6 +124,7 @@ impl Trace {
     }
 
     /// The messages with one end that no matching finds, since they are only counted.
+    #[doc(hidden)]
     pub fn unmatched_among_summed(&self) -> u64 {
         self.scaling.unmatched
     }
@@ -136,6 +140,7 @@ impl Trace {
     }
 
     /// Those of one thread, in the order of their ends.
+    #[doc(hidden)]
     pub fn sampled_instances(&self, rank: Rank, thread: u32) -> Vec<Instance> {
         let streams = &self.streams[rank.index()];
         let mut clock = self.clocks[streams.clock].reader();

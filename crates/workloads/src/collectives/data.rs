@@ -98,7 +98,7 @@ pub(super) fn check_memory(cases: &[Case], topology: &Topology) -> Result<(), Pr
         _ if largest_sum > 2_f64.powi(53) => "cannot be checked exactly on so many ranks".into(),
         _ => return Ok(()),
     };
-    Err(Problem::new(format!("a size of {largest_bytes} bytes {what}"), "give smaller --sizes"))
+    Err(Problem::new(format!("a size of {largest_bytes} bytes {what}"), "give a smaller --size"))
 }
 
 #[cfg(test)]

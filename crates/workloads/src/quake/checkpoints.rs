@@ -97,7 +97,7 @@ impl<'a> Checkpoints<'a> {
             Err(error) if error.kind() != ErrorKind::Mismatch => Err(error.into()),
             _ if saved != [fingerprint(scene)] => Err(Problem::new(
                 format!("the store {path} belongs to another simulation"),
-                "give the --size, --source, --time-step-ms and --no-skip that it was started \
+                "give the --size, --source, --time-step and --no-skip that it was started \
                  with, or a new folder for --store",
             )),
             _ if version > steps.into() => Err(Problem::new(

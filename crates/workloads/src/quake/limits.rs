@@ -29,7 +29,7 @@ pub fn scene(settings: &Settings) -> Result<Scene, Problem> {
         let fault = if step_ms > longest_ms { "is unstable" } else { "is out of range" };
         return Err(Problem::new(
             format!("a time step of {step_ms:?} ms {fault}"),
-            format!("give --time-step-ms {SHORTEST_STEP_MS} to {longest_ms}"),
+            format!("give --time-step {SHORTEST_STEP_MS}ms to {longest_ms}ms"),
         ));
     }
     // Deep enough that the source has no image above the surface.

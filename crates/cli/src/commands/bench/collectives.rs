@@ -26,7 +26,7 @@ pub struct Collectives {
     collectives: Vec<(&'static str, Collective)>,
     /// The sizes of the whole buffer, or for an alltoall of one rank's
     #[arg(long, value_name = "SIZE,...", default_value = "8,64KiB,1MiB", value_delimiter = ',', value_parser = size_bytes)]
-    sizes: Vec<u64>,
+    size: Vec<u64>,
     /// A file with the groups of each host [default: $RANKLE_TOPOLOGY]
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
@@ -61,7 +61,7 @@ impl Collectives {
         let machine = self.machine.as_deref().map(machine).transpose().map_err(as_problem);
         let settings = Settings {
             collectives: self.collectives,
-            sizes_bytes: self.sizes,
+            sizes_bytes: self.size,
             topology: self.topology.or_else(topology_file_setting),
             machine: team.agree(machine)?,
         };

@@ -3,7 +3,8 @@ use rankle_analysis::units::{bandwidth, count, percent, seconds};
 use rankle_workloads::conv::{self, ElementType, Outcome, Settings, Shape, Timed};
 use rankle_workloads::{Error, Observer, Team};
 
-use super::{Results, one_of};
+use super::Results;
+use super::values::one_of;
 use crate::table::table;
 
 /// Time direct convolutions on the CPU or a GPU, and check them against double precision

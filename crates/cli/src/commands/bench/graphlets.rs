@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
+use rankle_topology::quantity::parse_bytes;
 use rankle_workloads::graphlets::{self, Model, Outcome, Settings, Source};
 use rankle_workloads::{Error, Observer, Team};
 
@@ -39,8 +40,8 @@ pub struct Graphlets {
     #[arg(long)]
     compare: bool,
     /// The chunk size in that comparison
-    #[arg(long, value_name = "BYTES", default_value_t = 64)]
-    chunk: usize,
+    #[arg(long, value_name = "SIZE", default_value_t = 64, value_parser = parse_bytes)]
+    chunk: u64,
     /// Where that comparison keeps its stores while it runs; all ranks must see it
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     scratch: PathBuf,
@@ -71,7 +72,7 @@ impl Graphlets {
             store_options: self.store_options,
             checkpoints: self.checkpoints,
             compare_in: compares.then_some(self.scratch),
-            chunk_bytes: self.chunk,
+            chunk_bytes: self.chunk as usize,
             align: self.align,
             mapping_out: self.mapping_out,
             limits_work: !self.no_limit,

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::value_parser;
-use rankle_workloads::halo::{self, Axis, Layout, Memory, Method, Mode, Named, Settings, Staging};
+use rankle_workloads::halo::{self, Axis, Layout, Memory, Method, Mode, Settings, Staging};
 use rankle_workloads::{Error, Observer, Problem, Team};
 
-use super::quake::numbers;
-use super::{Results, check_folder};
+use super::values::{named, numbers, size, up_to};
+use super::{Results, as_json, check_folder};
 use crate::{messages, reading};
 
 /// Find the fastest way to exchange a grid's ghost cells, on the host or on a GPU
@@ -64,20 +63,6 @@ pub struct Halo {
     html: Option<PathBuf>,
 }
 
-fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    let find = |word: String| T::ALL.iter().copied().find(|it| it.name() == word).ok_or("unknown");
-    PossibleValuesParser::new(T::ALL.iter().map(|it| it.name())).try_map(find)
-}
-
-fn up_to(most: u64) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=most)
-}
-
-pub(super) fn size(text: &str) -> Result<[usize; 3], &'static str> {
-    let cube = numbers::<usize, 1, 'x'>(text).map(|[cells]| [cells; 3]);
-    cube.or(numbers::<usize, 3, 'x'>(text)).or(Err("give a size such as 64 or 128x64x32"))
-}
-
 impl Halo {
     pub(super) fn run(
         self,
@@ -106,7 +91,7 @@ impl Halo {
         team.agree(page.as_deref().map_or(Ok(()), |it| check_folder("--html", it)))?;
         let outcome = halo::run(&settings, team, observer)?;
         let text = match json {
-            true => serde_json::to_string_pretty(&outcome).expect("it is plain data") + "\n",
+            true => as_json(&outcome) + "\n",
             false => rankle_report::halo_terminal(&outcome, messages::columns()),
         };
         if json {

@@ -7,7 +7,8 @@ use rankle_workloads::hpcg::{self, Input, Kernel, Method, Outcome, Settings};
 use rankle_workloads::{Error, Observer, Team};
 
 use super::tasks::on_threads;
-use super::{Results, check_folder, halo, one_of};
+use super::values::{numbers, one_of, size};
+use super::{Results, check_folder};
 use crate::table::table;
 
 const USUAL_INPUT: &str = "hpcg.dat";
@@ -18,7 +19,7 @@ const USUAL_INPUT: &str = "hpcg.dat";
 #[derive(clap::Args)]
 pub struct Hpcg {
     /// A rank's points, in multiples of 8 [default: 104]
-    #[arg(long, value_name = "N|XxYxZ", value_parser = halo::size)]
+    #[arg(long, value_name = "N|XxYxZ", value_parser = size)]
     size: Option<[usize; 3]>,
     /// For how long to run; one set of iterations runs in any case [default: 60]
     #[arg(long, value_name = "S", allow_negative_numbers = true)]
@@ -30,14 +31,14 @@ pub struct Hpcg {
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
     /// The ranks along x, y and z [default: the nearest to a cube]
-    #[arg(long, value_name = "XxYxZ", value_parser = halo::size)]
+    #[arg(long, value_name = "XxYxZ", value_parser = numbers::<usize, 3, 'x'>)]
     process_grid: Option<[usize; 3]>,
     /// Read this in place of hpcg.dat
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// Where to write the summary [default: HPCG-Benchmark_3.1_DATE_TIME.txt]
     #[arg(long, value_name = "FILE")]
-    summary: Option<PathBuf>,
+    summary_out: Option<PathBuf>,
 }
 
 impl Hpcg {
@@ -48,10 +49,10 @@ impl Hpcg {
         observer: &mut dyn Observer,
     ) -> Result<Results, Error> {
         team.agree(
-            self.summary
+            self.summary_out
                 .as_deref()
                 .filter(|_| team.is_first())
-                .map_or(Ok(()), |it| check_folder("--summary", it)),
+                .map_or(Ok(()), |it| check_folder("--summary-out", it)),
         )?;
         let usual = Some(Path::new(USUAL_INPUT)).filter(|it| it.exists());
         let path = self.input.as_deref().or(usual);
@@ -66,7 +67,7 @@ impl Hpcg {
         };
         let outcome = hpcg::run(&settings, team, observer)?;
         if team.is_first() {
-            observer.note(&write_summary(self.summary, &outcome));
+            observer.note(&write_summary(self.summary_out, &outcome));
         }
         Ok(Results::new(json, &outcome, lines, outcome.verified))
     }

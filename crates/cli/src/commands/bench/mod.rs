@@ -9,12 +9,12 @@ mod hpcg;
 mod quake;
 mod spmv;
 mod tasks;
+mod values;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rankle_mpi::Launched;
 use rankle_workloads::{Error, Observer, Problem, Team};
 
@@ -50,6 +50,16 @@ struct Results {
     verified: bool,
 }
 
+fn as_json(outcome: &impl serde::Serialize) -> String {
+    #[derive(serde::Serialize)]
+    struct Versioned<T> {
+        schema: u32,
+        #[serde(flatten)]
+        outcome: T,
+    }
+    serde_json::to_string_pretty(&Versioned { schema: 1, outcome }).expect("it is plain data")
+}
+
 impl Results {
     fn new<T: serde::Serialize>(
         json: bool,
@@ -58,20 +68,11 @@ impl Results {
         verified: bool,
     ) -> Self {
         let text = match json {
-            true => serde_json::to_string_pretty(outcome).expect("it is plain data"),
+            true => as_json(outcome),
             false => lines(outcome).join("\n"),
         };
         Self { text: text + "\n", verified }
     }
-}
-
-/// An option that takes one of these names.
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
-    choices: [(&'static str, T); N],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(choices.map(|it| it.0)).try_map(move |name| {
-        choices.into_iter().find(|it| it.0 == name).map(|it| it.1).ok_or("there is no such choice")
-    })
 }
 
 /// Refuses before the run a file that could not be written after it.

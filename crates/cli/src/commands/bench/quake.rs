@@ -1,11 +1,12 @@
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::value_parser;
+use rankle_topology::quantity::parse_ns;
 use rankle_workloads::quake::{self, Outcome, Settings};
 use rankle_workloads::{Error, Observer, Team};
 
 use super::Results;
+use super::values::{numbers, size};
 
 /// Simulate an earthquake's waves, whose load is uneven in space and in time
 ///
@@ -14,14 +15,14 @@ use super::Results;
 #[derive(clap::Args)]
 pub struct Quake {
     /// The cells of 100 m along x, along y and in depth
-    #[arg(long, value_name = "XxYxZ", default_value = "128x64x64", value_parser = numbers::<usize, 3, 'x'>)]
+    #[arg(long, value_name = "N|XxYxZ", default_value = "128x64x64", value_parser = size)]
     size: [usize; 3],
     /// The step to end at
     #[arg(long, value_name = "N", default_value_t = 400, value_parser = value_parser!(u32).range(1..=1_000_000))]
     steps: u32,
     /// The length of a step
-    #[arg(long, value_name = "MS", default_value_t = 7.5, allow_negative_numbers = true)]
-    time_step_ms: f64,
+    #[arg(long, value_name = "TIME", default_value = "7.5ms", value_parser = parse_ns, allow_hyphen_values = true)]
+    time_step: f64,
     /// The source's cell [default: near a corner]
     #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<usize, 3, ','>)]
     source: Option<[usize; 3]>,
@@ -48,14 +49,6 @@ pub struct Quake {
     verify: bool,
 }
 
-pub(super) fn numbers<T: FromStr, const N: usize, const SEPARATOR: char>(
-    text: &str,
-) -> Result<[T; N], String> {
-    let numbers = text.split(SEPARATOR).map(|number| number.trim().parse().ok());
-    let numbers = numbers.collect::<Option<Vec<T>>>().and_then(|it| it.try_into().ok());
-    numbers.ok_or(format!("give {N} whole numbers, separated by '{SEPARATOR}'"))
-}
-
 impl Quake {
     pub(super) fn run(
         self,
@@ -67,7 +60,7 @@ impl Quake {
             size: self.size,
             source: self.source,
             steps: self.steps,
-            time_step_ms: self.time_step_ms,
+            time_step_ms: self.time_step / 1e6,
             skips: !self.no_skip,
             process_grid: self.process_grid,
             rebalances: self.rebalance,

@@ -7,7 +7,8 @@ use rankle_report::plain_text;
 use rankle_workloads::spmv::{self, LevelTraffic, Method, Outcome, Rule, Settings};
 use rankle_workloads::{Error, Observer, Team};
 
-use super::{Results, one_of};
+use super::Results;
+use super::values::one_of;
 use crate::table::table;
 
 /// Time a distributed sparse matrix-vector product, with a neighbour exchange that respects locality
@@ -17,11 +18,11 @@ pub struct Spmv {
     #[arg(long, default_value = "auto", value_parser = one_of(Method::ALL))]
     method: Method,
     /// A Matrix Market file
-    #[arg(long, value_name = "FILE.mtx", conflicts_with_all = ["problem", "rows"])]
+    #[arg(long, value_name = "FILE.mtx", conflicts_with_all = ["generate", "rows"])]
     matrix: Option<PathBuf>,
     /// Without a file: 27 points on a cube, 16 random columns, or all ranks need all values
     #[arg(long, default_value = "random", value_parser = one_of(Rule::ALL))]
-    problem: Rule,
+    generate: Rule,
     /// Its rows, in all
     #[arg(long, value_name = "N", default_value_t = 16_384, value_parser = value_parser!(u32).range(1..))]
     rows: u32,
@@ -42,7 +43,7 @@ impl Spmv {
     ) -> Result<Results, Error> {
         let settings = Settings {
             file: self.matrix,
-            rule: self.problem,
+            rule: self.generate,
             rows: self.rows,
             method: self.method,
             topology: self.topology.or_else(topology_file_setting),

@@ -3,7 +3,8 @@ use rankle_analysis::units::{count, counted, seconds};
 use rankle_workloads::tasks::overhead::{self, Outcome, Shape};
 use rankle_workloads::{Error, Team};
 
-use super::{Results, one_of};
+use super::Results;
+use super::values::one_of;
 
 /// Time the task runtime on tasks that do next to nothing
 #[derive(clap::Args)]
