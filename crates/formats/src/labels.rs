@@ -82,9 +82,14 @@ pub(crate) fn of_site(site: &Site) -> String {
         SiteKind::IterationEnd => ITERATION_END.into(),
         SiteKind::ParallelBegin | SiteKind::ParallelEnd => PARALLEL.into(),
         SiteKind::RegionBegin | SiteKind::RegionEnd => {
-            let is_plain = meaning(name) == (SiteKind::RegionBegin, name.clone());
-            let is_plain = is_plain && !is_waiting_state(name) && !is_openmp_wait(name);
-            if is_plain && !name.trim().is_empty() {
+            let is_plain = |name: &str| {
+                let is_wait = is_waiting_state(name) || is_openmp_wait(name);
+                meaning(name) == (SiteKind::RegionBegin, name.into())
+                    && !is_wait
+                    && !name.is_empty()
+            };
+            // Some formats have no control characters, and no spaces at a name's ends.
+            if is_plain(name) && is_plain(name.replace(char::is_control, " ").trim()) {
                 name.clone()
             } else {
                 format!("{REGION}{name}")

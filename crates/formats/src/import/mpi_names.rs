@@ -36,6 +36,8 @@ fn function(name: &str) -> Option<&'static Function> {
 /// The C spelling, if it names an MPI function. In small letters it must be a known one, since
 /// programs call their own routines `mpi_exchange`.
 pub(crate) fn mpi_spelling(name: &str) -> Option<String> {
+    // A buffer of fixed width is padded with spaces or zeros.
+    let name = name.replace('\0', " ");
     // TAU writes "MPI_Send() C", and others the whole signature.
     let name = name.split('(').next()?.trim();
     let name = name.strip_prefix("int ").unwrap_or(name);
@@ -105,6 +107,7 @@ fn spellings() {
         "MPI_Send_c",
         "pmpi_send_f08_",
         "MPI_Send() C",
+        "MPI_Send\0\0",
         "int MPI_Send(void *, int)",
     ] {
         assert_eq!(mpi_spelling(name).as_deref(), Some("MPI_Send"), "{name}");

@@ -105,6 +105,15 @@ fn awkward_names_stay_names() {
 }
 
 #[test]
+fn a_region_that_loses_its_control_characters_becomes_no_call() {
+    let trace = TraceBuilder::new(1).rank(0, |r| r.region("\u{2}MPI_Send", |r| r.compute(ms(1))));
+    let trace = trace.build();
+    for target in TARGETS {
+        assert_eq!(kept(&through(&trace, target))["mpi/calls"], kept(&trace)["mpi/calls"]);
+    }
+}
+
+#[test]
 fn an_export_that_fails_leaves_what_was_there() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("traces"), "mine").unwrap();
