@@ -31,6 +31,8 @@ impl Format {
             (Self::Perfetto, perfetto::is_it),
             (Self::Chrome, chrome::is_it),
             (Self::Paraver, paraver::is_it),
+            // A name in it may have lines that look like Pajé's.
+            (Self::Table, table::is_surely_table),
             (Self::Paje, paje::is_it),
             (Self::PajeDump, paje::is_dump),
             // Other formats would pass for a table, so it comes last.

@@ -7,6 +7,6 @@ mod guard;
 mod read;
 mod write;
 
-pub(crate) use read::{is_table, is_usable, read, read_files};
+pub(crate) use read::{is_surely_table, is_table, is_usable, read, read_files};
 pub use write::Table;
 pub(crate) use write::{write_csv, write_parquet};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankle_formats::{Target, write};
+use rankle_formats::{Table, Target, write};
 use rankle_trace::{RankBuilder, Trace, TraceBuilder, ms};
 use serde_json::{Value, json};
 
@@ -111,6 +111,14 @@ fn a_region_that_loses_its_control_characters_becomes_no_call() {
     for target in TARGETS {
         assert_eq!(kept(&through(&trace, target))["mpi/calls"], kept(&trace)["mpi/calls"]);
     }
+}
+
+#[test]
+fn a_table_is_not_taken_for_the_format_that_a_name_in_it_resembles() {
+    let name = "a\nContainer, 0, PROCESS, 0, 1, 1, rank0\nState, rank0, STATE, 0, 1, 1, 0, b\nc";
+    let trace = TraceBuilder::new(1).rank(0, |r| r.region(name, |r| r.compute(ms(1)))).build();
+    let table = through(&trace, (Target::Csv(Table::Calls), "a.csv"));
+    assert_eq!(kept(&table)["regions"], kept(&trace)["regions"]);
 }
 
 #[test]

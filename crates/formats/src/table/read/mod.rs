@@ -59,9 +59,12 @@ fn is_parquet(input: &Input) -> bool {
 
 /// Whether it is a table at all, though perhaps one that only gives a message.
 pub(crate) fn is_table(input: &Input) -> bool {
-    is_parquet(input)
-        || own_separator(input.head()).is_some()
-        || Dialect::of(input.head(), false).is_some()
+    is_surely_table(input) || Dialect::of(input.head(), false).is_some()
+}
+
+/// Whether it is Parquet, or has the header that Rankle writes.
+pub(crate) fn is_surely_table(input: &Input) -> bool {
+    is_parquet(input) || own_separator(input.head()).is_some()
 }
 
 /// Whether its columns make sense. A folder has many files with some numbers in them.
@@ -70,7 +73,7 @@ pub(crate) fn is_usable(input: &Input) -> bool {
         Dialect::of(input.head(), true)
             .is_some_and(|it| it.layout.is_ok_and(|it| check_not_other(&it, "").is_ok()))
     };
-    is_parquet(input) || own_separator(input.head()).is_some() || has_layout()
+    is_surely_table(input) || has_layout()
 }
 
 /// Rankle's readings have a rank and a time, and so would pass for loads.
