@@ -93,7 +93,8 @@ for place in inside around; do
     says "DUE TO TIME LIMIT" cat $place.out
     says '"complete": false' rankle report cut-$place --json
     says load-imbalance rankle report cut-$place
-    says "Where its ranks were" rankle report cut-$place
+    # Ranks that stop in the same place share a line.
+    says "1  " grep -E '^  (rank 1|ranks 0-1)  ' <(rankle report cut-$place)
     says "MPI_Allreduce, at sum (planted.c:" rankle report cut-$place
 done
 echo "All jobs were recorded."
