@@ -95,6 +95,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets --locked -- -D warnings
 	$(CARGO) clippy -p rankle-trace -p rankle-conv --locked -- -D warnings
+	$(CARGO) clippy -p rankle-trace --all-targets --locked -- -D warnings
 	$(CARGO) clippy -p rankle-agent --features portable --all-targets --locked -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

@@ -26,7 +26,7 @@ def products(bench: Bench, launcher: list[str], problem: str, rows: int) -> list
     times_ms: dict[str, list[float]] = {method: [] for method in METHODS}
     for _ in range(bench.repeats):
         for method in METHODS:
-            outcome = json.loads(bench.run(*command, f"--rows={rows}", f"--method={method}"))
+            outcome = json.loads(bench.run(*command, f"--size={rows}", f"--method={method}"))
             times_ms[method].append(1e3 * outcome["time_s"])
     targets = {"auto": 1.05, "deduplicated": 1 / 3 if (problem, rows) == PROBLEMS[0] else None}
     return [

@@ -34,6 +34,11 @@ need_node() {
     need npm has npm
 }
 
+need_mpich() {
+    need mpich has mpirun.mpich
+    need libmpich-dev finds_mpi_h mpicc.mpich
+}
+
 need_applications() {
     need openmpi-bin has mpirun.openmpi
     need libopenmpi-dev finds_mpi_h mpicc.openmpi
@@ -60,8 +65,7 @@ for_test() {
     need_applications
     need_other_tracers
     need_venv
-    need mpich has mpirun.mpich
-    need libmpich-dev finds_mpi_h mpicc.mpich
+    need_mpich
     need g++ has g++
     need zstd has zstd
     need gfortran has gfortran
@@ -108,8 +112,7 @@ for_programs() {
 }
 
 for_slurm() {
-    need mpich has mpirun.mpich
-    need libmpich-dev finds_mpi_h mpicc.mpich
+    need_mpich
     need openmpi-bin has mpirun.openmpi
     need libopenmpi-dev finds_mpi_h mpicc.openmpi
     need slurmctld has slurmctld
@@ -137,6 +140,7 @@ for_lint() {
 
 for_bench() {
     need_applications
+    need_mpich
     need python3 has python3
     need_clang
     need_other_tracers

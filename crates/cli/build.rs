@@ -25,6 +25,7 @@ fn main() {
         "crates/topology",
         "crates/gpu",
         "crates/hooks",
+        "crates/output",
     ] {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }

@@ -97,7 +97,7 @@ fn one_message_joins_two_groups_and_each_value_crosses_the_slow_link_once() {
             let options = argv![
                 "--generate",
                 "shared",
-                "--rows",
+                "--size",
                 ROWS,
                 "--iterations",
                 20,
@@ -138,7 +138,7 @@ fn a_file_is_multiplied_on_any_number_of_ranks_and_a_bad_one_names_its_line() {
     for mpi in mpis() {
         assert_eq!(spmv(&lab, mpi.launch(3, command("good.mtx")))["entries"], 3);
         let stencil =
-            argv![RANKLE, "bench", "spmv", "--json", "--generate", "stencil", "--rows", 1000];
+            argv![RANKLE, "bench", "spmv", "--json", "--generate", "stencil", "--size", 1000];
         assert_eq!(spmv(&lab, mpi.launch(2, stencil))["entries"], 28 * 28 * 28);
         let failed = lab.run(mpi.launch(2, command("bad.mtx"))).exits(2);
         assert_eq!(failed.stderr.matches("line 4").count(), 1, "{failed}");

@@ -7,7 +7,7 @@ use rankle_analysis::figures::Figures;
 use rankle_analysis::{BadWindow, WindowChoice, analyse, analyse_without_replay};
 use rankle_open::{Options, TimeUnit};
 use rankle_trace::Trace;
-use rankle_trace::folder::{Cause, RunFolder, replace_file};
+use rankle_trace::folder::{Cause, RunFolder};
 
 use crate::messages::{Problem, problem};
 use crate::progress::Progress;
@@ -109,11 +109,7 @@ pub fn write_page(figures: &Figures, path: &Path) -> Result<()> {
 
 /// Writes a page or the like, whole or not at all.
 pub fn write_file(page: &str, path: &Path) -> Result<()> {
-    // Renaming onto a device or a link would replace it.
-    let is_special = path.symlink_metadata().is_ok_and(|file| !file.is_file());
-    let written =
-        if is_special { std::fs::write(path, page) } else { replace_file(path, page.as_bytes()) };
-    written.map_err(|cause| {
+    rankle_output::write(path, page.as_bytes()).map_err(|cause| {
         let what = format!("cannot write {}: {cause}", path.display());
         problem(what, "give a file in a folder that you can write, with room for it")
     })

@@ -61,10 +61,8 @@ impl<'s, T> Data<'s, T> {
     }
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-use sealed::Sealed;
+/// Other crates cannot name it, so they cannot implement the traits that ask for it.
+pub trait Sealed {}
 
 /// What a task declares: an [`In`], an [`Out`], an [`InOut`], or a tuple or a `Vec` of such.
 pub trait Accesses<'s>: Sealed {
@@ -76,9 +74,7 @@ pub trait Accesses<'s>: Sealed {
 }
 
 /// Turns a task's memory into its body's argument.
-///
-/// Only Rankle implements it, and it may gain items.
-pub trait Shape: Send + Sync + 'static {
+pub trait Shape: Sealed + Send + Sync + 'static {
     /// That argument: slices, arranged as their declarations were.
     type Slices<'a>;
 
@@ -110,6 +106,9 @@ macro_rules! single {
 single!(In, Reads,);
 single!(Out, Writes, 0);
 single!(InOut, Writes, 0);
+
+impl<T> Sealed for Reads<T> {}
+impl<T> Sealed for Writes<T> {}
 
 impl<T: Pod> Shape for Reads<T> {
     type Slices<'a> = &'a [T];

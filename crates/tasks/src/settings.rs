@@ -1,8 +1,6 @@
 //! The options, from the program and from `RANKLE_TASKS`.
 
-use std::io::Write;
 use std::ops::RangeInclusive;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rankle_mpi::launcher;
@@ -199,14 +197,7 @@ fn own_file(value: &str) -> Parsed<PathBuf> {
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let text = serde_json::to_string_pretty(value)? + "\n";
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        if path.symlink_metadata().is_ok_and(|it| !it.is_file()) {
-            return std::fs::write(path, text);
-        }
-        let (folder, usual) = (path.parent().unwrap_or(&path), PermissionsExt::from_mode(0o666));
-        let mut draft = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
-        draft.write_all(text.as_bytes())?;
-        draft.persist(&path).map(drop).map_err(|it| it.error)
+        rankle_output::write(&path.canonicalize().unwrap_or_else(|_| path.into()), text.as_bytes())
     };
     write().map_err(|error| Error::System(format!("{} cannot be written: {error}", path.display())))
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use crate::access::{Accesses, Brand, Shape};
+use crate::access::{Accesses, Brand, Sealed, Shape};
 use crate::datum::{Access, Span};
 use crate::devices::{Kernel, Launch};
 use crate::node::{AccessList, Plan};
@@ -28,9 +28,7 @@ pub trait Body: Send + Sync {
 }
 
 /// What a task's body may return: nothing, or a `Result` whose error fails the task.
-///
-/// Only Rankle implements it, and it may gain items.
-pub trait Outcome {
+pub trait Outcome: Sealed {
     #[doc(hidden)]
     fn into_result(self) -> Result<(), String>;
 }
@@ -40,6 +38,8 @@ impl Outcome for () {
         Ok(())
     }
 }
+
+impl<E> Sealed for Result<(), E> {}
 
 impl<E: Display> Outcome for Result<(), E> {
     fn into_result(self) -> Result<(), String> {

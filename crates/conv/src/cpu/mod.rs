@@ -35,7 +35,10 @@ pub fn convolve<T: Element>(
     shape.sizes(T::TYPE)?.check([size_of_val(input), size_of_val(weights), size_of_val(output)])?;
     let threads = threads_for(shape, threads);
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = simd::Avx2::detect() {
+    if let Some(avx512) = simd::Avx512::detect() {
+        run(avx512, shape, (input, weights), output, threads);
+        return Ok(());
+    } else if let Some(avx2) = simd::Avx2::detect() {
         run(avx2, shape, (input, weights), output, threads);
         return Ok(());
     }

@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use super::simd::{LINE_FLOATS, Simd};
 use crate::Element;
 
-/// With three vectors, their sums and operands fill AVX2's 16 registers.
+/// With three vectors, their sums and operands fill AVX2's 16 registers. AVX-512's 32 take five.
 pub const STRIP_FILTERS: usize = 4;
 
 /// Some staged channels, and the filters' weights for them.
@@ -33,9 +33,16 @@ impl<Output> Tile<'_, Output> {
         let mut done = 0;
         while done < vectors && grouped > 0 {
             let (start, filters) = (done * S::LANES, 0..grouped);
+            let is_roomy = S::REGISTERS >= 32;
             // A strip of one vector has too few sums to keep the processor busy.
             done += match vectors - done {
                 1 => self.add_strip::<S, T, STRIP_FILTERS, 1>(simd, start, filters, totals),
+                4 | 7 | 8 if is_roomy => {
+                    self.add_strip::<S, T, STRIP_FILTERS, 4>(simd, start, filters, totals)
+                }
+                5 | 9.. if is_roomy => {
+                    self.add_strip::<S, T, STRIP_FILTERS, 5>(simd, start, filters, totals)
+                }
                 2 | 4 => self.add_strip::<S, T, STRIP_FILTERS, 2>(simd, start, filters, totals),
                 _ => self.add_strip::<S, T, STRIP_FILTERS, 3>(simd, start, filters, totals),
             };

@@ -5,11 +5,17 @@ use super::{Case, Sample, shape};
 use crate::cpu::{run, simd::Portable};
 use crate::{Shape, convolve, f16, threads_for};
 
-/// With the processor's best vectors, and with the portable ones on one thread and on three.
+/// With each kind of vectors that the processor has, and with the portable ones on one thread and on three.
 fn check<T: Sample>(case: &Case<T>) {
     let [mut best, mut alone, mut shared] = [case.junk(), case.junk(), case.junk()];
     convolve(&case.shape, &case.input, &case.weights, &mut best, 0).unwrap();
     case.check(&best);
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = crate::cpu::simd::Avx2::detect() {
+        let mut output = case.junk();
+        run(avx2, &case.shape, (&case.input, &case.weights), &mut output, 1);
+        case.check(&output);
+    }
     run(Portable, &case.shape, (&case.input, &case.weights), &mut alone, 1);
     case.check(&alone);
     run(Portable, &case.shape, (&case.input, &case.weights), &mut shared, 3);

@@ -2,11 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use tempfile::TempPath;
+use rankle_output::Draft;
 
 enum Packer {
     None(File),
@@ -16,35 +15,20 @@ enum Packer {
 
 pub(crate) struct Output {
     writer: BufWriter<Packer>,
-    /// `None` where the path is written directly.
-    draft: Option<TempPath>,
-    path: PathBuf,
+    draft: Draft,
 }
 
 impl Output {
     /// Makes the folders that lead to it.
     pub fn create(path: &Path) -> io::Result<Self> {
-        let folder =
-            path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is write-protected"));
-        }
-        // Renaming onto a device or a link would replace it.
-        let (file, draft) = if path.symlink_metadata().is_ok_and(|file| !file.is_file()) {
-            (File::create(path)?, None)
-        } else {
-            fs::create_dir_all(folder)?;
-            let mut builder = tempfile::Builder::new();
-            let builder = builder.prefix(".rankle-").permissions(fs::Permissions::from_mode(0o666));
-            let (file, draft) = builder.tempfile_in(folder)?.into_parts();
-            (file, Some(draft))
-        };
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let (file, draft) = rankle_output::create(path)?;
         let packer = match path.extension().and_then(|it| it.to_str()) {
             Some("gz") => Packer::Gzip(Box::new(GzEncoder::new(file, flate2::Compression::fast()))),
             Some("zst") => Packer::Zstd(zstd::Encoder::new(file, 1)?),
             _ => Packer::None(file),
         };
-        Ok(Self { writer: BufWriter::with_capacity(256 << 10, packer), draft, path: path.into() })
+        Ok(Self { writer: BufWriter::with_capacity(256 << 10, packer), draft })
     }
 
     /// Gives its path.
@@ -54,8 +38,8 @@ impl Output {
             Packer::Gzip(gzip) => gzip.finish()?,
             Packer::Zstd(zstd) => zstd.finish()?,
         };
-        self.draft.map(|draft| draft.persist(&self.path)).transpose()?;
-        Ok(self.path)
+        let path = self.draft.path().into();
+        self.draft.finish().map(|()| path)
     }
 }
 

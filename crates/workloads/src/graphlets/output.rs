@@ -1,11 +1,10 @@
 //! Writes results so that a file is whole or absent.
 
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempPath;
+use rankle_output::{Draft, is_written_directly};
 
 use super::Counts;
 use crate::{Error, Problem, Team};
@@ -15,19 +14,13 @@ const PIECE_VERTICES: u32 = 1 << 14;
 
 /// A file that takes its name when it is finished.
 pub struct Output {
-    path: PathBuf,
     file: File,
-    /// `None` for a pipe or a device, which is written directly.
-    draft: Option<TempPath>,
+    draft: Draft,
 }
 
 fn problem(path: &Path, error: io::Error) -> Problem {
-    let what = format!("cannot write {}: {}", path.display(), error.kind());
+    let what = format!("cannot write {}: {error}", path.display());
     Problem::new(what, "name a file in a folder that you can write to, and that has room")
-}
-
-fn is_stream(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|it| !it.is_file() && !path.is_dir())
 }
 
 impl Output {
@@ -38,30 +31,22 @@ impl Output {
             let what = format!("{} is both an input and an output", path.display());
             return Err(Problem::new(what, "write to another file"));
         }
-        if is_stream(path) { Ok(()) } else { Self::create(path).map(drop) }
+        if is_written_directly(path) { Ok(()) } else { Self::create(path).map(drop) }
     }
 
     pub fn create(path: &Path) -> Result<Self, Problem> {
-        let opened = if is_stream(path) || path.is_dir() {
-            File::create(path).map(|file| (file, None))
-        } else {
-            let mut builder = tempfile::Builder::new();
-            builder.prefix(".rankle-").permissions(Permissions::from_mode(0o666));
-            let draft = builder.tempfile_in(path.parent().unwrap_or(path));
-            draft.map(|draft| draft.into_parts()).map(|(file, draft)| (file, Some(draft)))
-        };
-        let (file, draft) = opened.map_err(|error| problem(path, error))?;
-        Ok(Self { path: path.into(), file, draft })
+        let (file, draft) = rankle_output::create(path).map_err(|error| problem(path, error))?;
+        Ok(Self { file, draft })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Problem> {
-        self.file.write_all(bytes).map_err(|error| problem(&self.path, error))
+        self.file.write_all(bytes).map_err(|error| problem(self.draft.path(), error))
     }
 
     pub fn finish(self) -> Result<(), Problem> {
-        let Some(draft) = self.draft else { return Ok(()) };
-        let renamed = self.file.sync_all().and_then(|()| Ok(draft.persist(&self.path)?));
-        renamed.map_err(|error| problem(&self.path, error))
+        let path = self.draft.path().to_owned();
+        let synced = if is_written_directly(&path) { Ok(()) } else { self.file.sync_all() };
+        synced.and_then(|()| self.draft.finish()).map_err(|error| problem(&path, error))
     }
 }
 

@@ -18,14 +18,14 @@ pub struct Spmv {
     #[arg(long, default_value = "auto", value_parser = one_of(Method::ALL))]
     method: Method,
     /// A Matrix Market file
-    #[arg(long, value_name = "FILE.mtx", conflicts_with_all = ["generate", "rows"])]
+    #[arg(long, value_name = "FILE.mtx", conflicts_with_all = ["generate", "size"])]
     matrix: Option<PathBuf>,
     /// Without a file: 27 points on a cube, 16 random columns, or all ranks need all values
     #[arg(long, default_value = "random", value_parser = one_of(Rule::ALL))]
     generate: Rule,
     /// Its rows, in all
     #[arg(long, value_name = "N", default_value_t = 16_384, value_parser = value_parser!(u32).range(1..))]
-    rows: u32,
+    size: u32,
     /// The products in each of five timed batches
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=10_000_000))]
     iterations: u32,
@@ -44,7 +44,7 @@ impl Spmv {
         let settings = Settings {
             file: self.matrix,
             rule: self.generate,
-            rows: self.rows,
+            rows: self.size,
             method: self.method,
             topology: self.topology.or_else(topology_file_setting),
             iterations: self.iterations as usize,
