@@ -31,8 +31,11 @@ pub fn create(path: &Path) -> io::Result<(File, Draft)> {
     if is_written_directly(path) {
         return Ok((File::create(path)?, Draft { path: path.into(), temporary: None }));
     }
+    // By this name a run folder knows the page of a killed report as its own.
+    let mut prefix = path.file_name().unwrap_or_default().to_owned();
+    prefix.push(".");
     // Made thus, it has the user's umask, and an error does not name the temporary file.
-    let made = (tempfile::Builder::new().prefix(".rankle-"))
+    let made = (tempfile::Builder::new().prefix(&prefix).suffix(".draft"))
         .make_in(path.parent().unwrap_or(path), |it| File::create_new(it))?;
     let (file, temporary) = made.into_parts();
     Ok((file, Draft { path: path.into(), temporary: Some(temporary) }))
@@ -62,6 +65,8 @@ mod tests {
     use std::fs::{self, Permissions};
     use std::os::unix::fs::PermissionsExt;
 
+    use rankle_trace::folder::RunFolder;
+
     use super::*;
 
     #[test]
@@ -76,6 +81,14 @@ mod tests {
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
         write(&path, b"new").unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"new");
+    }
+
+    #[test]
+    fn an_unfinished_page_belongs_to_its_run_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let _unfinished = create(&RunFolder::new(folder.path()).page_path()).unwrap();
+        let name = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().file_name();
+        assert!(RunFolder::is_own_name(name.to_str().unwrap()), "{name:?}");
     }
 
     #[test]
