@@ -19,6 +19,8 @@ LOCAL = ["mpirun.openmpi", "-n", str(RANKS)]
 FAST = ["TB_DELAY_MS=0", "TB_RATE=none"]
 SLOW = ["TB_DELAY_MS=5", "TB_RATE=50mbit"]
 NARROW = ["TB_DELAY_MS=0", "TB_RATE=100mbit"]
+# Without rendezvous, no message's clearance can queue behind the data that go its way.
+EAGER = ["--mca", "btl_tcp_eager_limit", "1048576", "--mca", "btl_tcp_max_send_size", "1048576"]
 # By mode: the largest gain in seconds, serialisation and transfer.
 PLANTED = {"imbalance": (0.5, 1, 1), "moving": (0.5, 0.75, 1), "serial": (1, 0.5, 1)}
 Words = Sequence[str | Path]
@@ -113,21 +115,25 @@ def on_a_slow_link(bench: Bench) -> list[Row]:
     solver = [build(bench, SOURCES / "solver.c"), "25"]
     quake: Words = [bench.rankle, "bench", "quake", "--steps"]
     quakes: dict[str, Words] = {f"quake, {it} steps": [*quake, it] for it in ["50", "200"]}
-    cases: list[tuple[str, list[str], int, dict[str, Words]]] = [
-        ("slow link", SLOW, 1, {"LAMMPS": lammps(bench, 100), **quakes, "solver": solver}),
-        ("slow link", SLOW, 2, {"solver": solver}),
-        ("no delay", ["TB_DELAY_MS=0", SLOW[1]], 1, {"quake, 200 steps": [*quake, "200"]}),
+    long_quake: dict[str, Words] = {"quake, 200 steps": [*quake, "200"]}
+    no_delay = ["TB_DELAY_MS=0", SLOW[1]]
+    cases: list[tuple[str, list[str], int, list[str], dict[str, Words]]] = [
+        ("slow link", SLOW, 1, [], {"LAMMPS": lammps(bench, 100), **quakes, "solver": solver}),
+        ("slow link", SLOW, 2, [], {"solver": solver}),
+        ("no delay", no_delay, 1, [], long_quake),
+        ("slow link, eager", SLOW, 1, EAGER, long_quake),
+        ("no delay, eager", no_delay, 1, EAGER, long_quake),
     ]
     rows = []
-    for link_name, link, nodes, programs in cases:
+    for link_name, link, nodes, options, programs in cases:
         with two_sites(bench, FAST, nodes) as fast, two_sites(bench, link, nodes) as slow:
-            bench.run(bench.rankle, "calibrate", "-o", "slow.toml", "--", *slow)
+            bench.run(bench.rankle, "calibrate", "-o", "slow.toml", "--", *slow, *options)
             for name, program in programs.items():
                 recorded, predicted, measured = [], [], []
                 for _ in range(bench.repeats):
-                    recorded.append(record(bench, "run", [*fast, *program]))
+                    recorded.append(record(bench, "run", [*fast, *options, *program]))
                     predicted.append(predict(bench, "run", "--machine", "slow.toml"))
-                    measured.append(record(bench, "slow", [*slow, *program]))
+                    measured.append(record(bench, "slow", [*slow, *options, *program]))
                 title = f"{name} on {2 * nodes} hosts"
                 rows.append(Row(f"fast link, {title}", "s", recorded, []))
                 rows += compare(f"{link_name}, {title}", "s", predicted, measured, 10)
