@@ -40,7 +40,7 @@ test:
 	@scripts/install-packages.sh test page
 	@$(MAKE) --no-print-directory test-programs
 	@scripts/install-python-packages.sh $(VENV) $(CUDA_PACKAGES)
-	$(CARGO) test --workspace --locked
+	$(CARGO) test --workspace --locked --no-fail-fast
 	CARGO=$(CARGO) scripts/gpu-check.sh --emulated
 	npm ci --no-audit --no-fund
 	npm test

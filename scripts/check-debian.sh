@@ -24,14 +24,17 @@ chmod +x "$root/usr/sbin/policy-rc.d"
 mkdir "$root/opt/rust" "$root/srv/rankle"
 git -C "$checkout" archive HEAD | tar --extract --directory "$root/srv/rankle"
 
-# The mounts end with the namespace. Tests make namespaces too, for which the root must be a mount.
+# The mounts end with the namespace. Tests make and enter namespaces too, which a chroot would not allow.
 # shellcheck disable=SC2016
 unshare --mount bash -ec '
     root=$1
     mount --bind "$root" "$root"
     mount --bind -o ro "$2" "$root/opt/rust"
     for folder in dev proc sys; do mount --rbind /$folder "$root/$folder"; done
-    exec chroot "$root" env -i HOME=/root LANG=C.UTF-8 CI=true \
+    cd "$root"
+    pivot_root . mnt
+    umount --lazy /mnt
+    exec chroot . env -i HOME=/root LANG=C.UTF-8 CI=true \
         PATH=/opt/rust/bin:/usr/sbin:/usr/bin:/sbin:/bin \
         {CARGO_HTTP_CAINFO,PIP_CERT,NODE_EXTRA_CA_CERTS}=/etc/trusted.crt \
         make -C /srv/rankle "${@:3}"

@@ -51,7 +51,8 @@ need_other_tracers() {
     need eztrace has eztrace
     need otf2-tools has otf2-print
     need libopen-trace-format2-dev cc -E -include otf2/otf2.h -x c /dev/null
-    need python3-otf2 /usr/bin/python3 -c 'import otf2'
+    # Debian 12's package imports six, but does not depend on it.
+    need "python3-otf2 python3-six" /usr/bin/python3 -c 'import otf2'
     need pajeng has pj_dump
     need libsimgrid-dev has smpicc
 }
