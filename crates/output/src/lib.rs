@@ -4,20 +4,53 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
 /// Gives a file its name. If it is dropped unfinished, what had that name stays as it was.
 pub struct Draft {
     path: PathBuf,
-    /// `None` where the path is written directly.
-    temporary: Option<TempPath>,
+    /// What is written and what it will replace. `None` where the path is written directly.
+    renaming: Option<(TempPath, PathBuf)>,
 }
 
-/// Whether it is a link, a pipe or a device, which a renaming would replace.
+/// Whether it leads to a pipe, a device or an open descriptor, which must not be replaced.
 pub fn is_written_directly(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| !it.is_file()) && !path.is_dir()
+    replaceable(path).is_none() && !path.is_dir()
+}
+
+/// The end of the path's links, if that is a plain file or nothing yet.
+fn replaceable(path: &Path) -> Option<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..=MAX_LINKS {
+        let Ok(target) = path.read_link() else {
+            return (path.is_file() || !path.exists()).then_some(path);
+        };
+        let folder = path.parent()?;
+        // /dev/stdout leads through /proc to a file that somebody is still writing.
+        if folder.canonicalize().is_ok_and(|it| it.starts_with("/proc")) {
+            return None;
+        }
+        path = folder.join(target);
+    }
+    None
+}
+
+/// The process's own output is shared: opened anew, the two would write over each other.
+fn open_directly(path: &Path) -> io::Result<File> {
+    let identity = |it: std::fs::Metadata| (it.dev(), it.ino());
+    let wanted = identity(path.metadata()?);
+    let (stdout, stderr) = (io::stdout(), io::stderr());
+    let own = [stdout.as_fd(), stderr.as_fd()].map(|it| it.try_clone_to_owned());
+    (own.into_iter().flatten().map(File::from))
+        .find(|file| file.metadata().is_ok_and(|it| identity(it) == wanted))
+        .map_or_else(|| File::options().append(true).open(path), Ok)
 }
 
 /// The file to write to. Its folder must exist.
@@ -25,20 +58,27 @@ pub fn create(path: &Path) -> io::Result<(File, Draft)> {
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
-    if path.metadata().is_ok_and(|it| it.permissions().readonly()) {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is write-protected"));
+    let Some(destination) = replaceable(path) else {
+        return Ok((open_directly(path)?, Draft { path: path.into(), renaming: None }));
+    };
+    let old_permissions = destination.metadata().ok().map(|it| it.permissions());
+    if let Some(permissions) = &old_permissions {
+        if permissions.readonly() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is write-protected"));
+        }
+        // A renaming would also replace another user's file.
+        File::options().write(true).open(&destination)?;
     }
-    if is_written_directly(path) {
-        return Ok((File::create(path)?, Draft { path: path.into(), temporary: None }));
-    }
-    // By this name a run folder knows the page of a killed report as its own.
-    let mut prefix = path.file_name().unwrap_or_default().to_owned();
-    prefix.push(".");
+    // Hidden, it is not taken for a trace, and by this name a run folder knows it as its own.
     // Made thus, it has the user's umask, and an error does not name the temporary file.
-    let made = (tempfile::Builder::new().prefix(&prefix).suffix(".draft"))
-        .make_in(path.parent().unwrap_or(path), |it| File::create_new(it))?;
+    let made = (tempfile::Builder::new().prefix(".rankle-output.").suffix(".draft"))
+        .make_in(destination.parent().unwrap_or(&destination), |it| File::create_new(it))?;
     let (file, temporary) = made.into_parts();
-    Ok((file, Draft { path: path.into(), temporary: Some(temporary) }))
+    if let Some(permissions) = old_permissions {
+        // Some file systems have no modes, and refuse.
+        let _ = file.set_permissions(permissions);
+    }
+    Ok((file, Draft { path: path.into(), renaming: Some((temporary, destination)) }))
 }
 
 /// All of a file at once.
@@ -56,14 +96,15 @@ impl Draft {
 
     /// Call it once all is written.
     pub fn finish(self) -> io::Result<()> {
-        self.temporary.map_or(Ok(()), |it| Ok(it.persist(self.path)?))
+        self.renaming.map_or(Ok(()), |(written, destination)| Ok(written.persist(destination)?))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs::{self, Permissions};
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::{PermissionsExt, symlink};
 
     use rankle_trace::folder::RunFolder;
 
@@ -84,21 +125,52 @@ mod tests {
     }
 
     #[test]
-    fn an_unfinished_page_belongs_to_its_run_folder() {
+    fn an_unfinished_page_is_hidden_and_belongs_to_its_run_folder() {
         let folder = tempfile::tempdir().unwrap();
         let _unfinished = create(&RunFolder::new(folder.path()).page_path()).unwrap();
         let name = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().file_name();
         assert!(RunFolder::is_own_name(name.to_str().unwrap()), "{name:?}");
+        assert!(name.to_str().unwrap().starts_with('.'));
     }
 
     #[test]
     fn a_link_stays_a_link() {
         let folder = tempfile::tempdir().unwrap();
         let (link, target) = (folder.path().join("link"), folder.path().join("target"));
-        std::os::unix::fs::symlink(&target, &link).unwrap();
+        symlink("target", &link).unwrap();
+        write(&link, b"old").unwrap();
+        drop(create(&link).unwrap());
+        assert_eq!(fs::read(&target).unwrap(), b"old");
         write(&link, b"new").unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read(target).unwrap(), b"new");
+    }
+
+    #[test]
+    fn refuses_a_ring_of_links() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("link");
+        symlink("link", &link).unwrap();
+        assert!(write(&link, b"new").is_err());
+        assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn an_open_descriptor_keeps_what_it_was_given() {
+        let mut log = tempfile::NamedTempFile::new().unwrap();
+        log.write_all(b"old ").unwrap();
+        write(format!("/dev/fd/{}", log.as_raw_fd()).as_ref(), b"new").unwrap();
+        assert_eq!(fs::read(log.path()).unwrap(), b"old new");
+    }
+
+    #[test]
+    fn a_private_file_of_the_longest_name_stays_private() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("n".repeat(255));
+        write(&path, b"old").unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+        write(&path, b"new").unwrap();
+        assert_eq!(path.metadata().unwrap().mode() & 0o777, 0o600);
     }
 
     #[test]

@@ -197,7 +197,7 @@ fn own_file(value: &str) -> Parsed<PathBuf> {
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let text = serde_json::to_string_pretty(value)? + "\n";
-        rankle_output::write(&path.canonicalize().unwrap_or_else(|_| path.into()), text.as_bytes())
+        rankle_output::write(path, text.as_bytes())
     };
     write().map_err(|error| Error::System(format!("{} cannot be written: {error}", path.display())))
 }

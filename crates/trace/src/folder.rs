@@ -27,6 +27,8 @@ const EVENTS_ENDING: &str = ".events";
 const LIVE_ENDING: &str = ".live";
 const RECENT_ENDING: &str = ".recent";
 const DRAFT_ENDING: &str = ".draft";
+/// What the drafts of pages and exports are drafts of.
+const OUTPUT: &str = ".rankle-output";
 
 /// What is worked out after the run, and kept with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -311,6 +313,7 @@ impl RunFolder {
                 WARNING_TOKEN,
                 OVER_BUDGET,
                 PAGE,
+                OUTPUT,
                 TOPOLOGY,
                 BOOSTED,
                 PROGRAMS,

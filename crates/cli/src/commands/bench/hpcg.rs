@@ -90,7 +90,7 @@ fn write_summary(path: Option<PathBuf>, outcome: &Outcome) -> String {
         };
         (1..).map(name).find(|it| !it.exists()).expect("some number is free")
     });
-    match std::fs::write(&path, outcome.summary()) {
+    match rankle_output::write(&path, outcome.summary().as_bytes()) {
         Ok(()) => format!("wrote {}", path.display()),
         Err(error) => format!("cannot write {}: {error}", path.display()),
     }
