@@ -1,12 +1,10 @@
 //! `predict`, `calibrate` and `scale`, on recorded runs and on other tools' traces.
 
 use std::fs;
-use std::io::Write;
-use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::support::{Lab, RANKLE, Report, Testbed, Words, assert_contains, mpis, retry};
+use crate::support::{Lab, RANKLE, Report, Testbed, Words, assert_contains, corpus, mpis, retry};
 
 fn ask(lab: &Lab, words: impl Words) -> Report {
     Report::parse(&lab.run(argv![RANKLE, words, "--json"]).succeeds().stdout)
@@ -152,13 +150,9 @@ fn calibrating_finds_a_link_of_a_known_rate() {
 
 #[test]
 fn epoch_gives_the_published_figures_and_its_largest_run_from_the_others() {
-    let Some(corpus) = std::env::var_os("RANKLE_TRACE_CORPUS") else {
-        // Written directly, because the test runner hides what a passing test prints.
-        return drop(writeln!(std::io::stderr(), "\nSKIPPED: RANKLE_TRACE_CORPUS is not set"));
-    };
+    let Some(corpus) = corpus() else { return };
     let lab = Lab::new();
-    let runs =
-        [1, 2, 4, 8].map(|ranks| PathBuf::from(&corpus).join(format!("paraver/epoch-{ranks}")));
+    let runs = [1, 2, 4, 8].map(|ranks| corpus.join(format!("paraver/epoch-{ranks}")));
     let published = runs
         .each_ref()
         .map(|run| Report::parse(&fs::read_to_string(run.join("expected.json")).unwrap()));
@@ -172,7 +166,7 @@ fn epoch_gives_the_published_figures_and_its_largest_run_from_the_others() {
             );
         }
     }
-    let sizeless = PathBuf::from(&corpus).join("paje/akypuera-mandelbrot-64");
+    let sizeless = corpus.join("paje/akypuera-mandelbrot-64");
     let refusal = lab.run(argv![RANKLE, "predict", sizeless, "--bandwidth", "1GB/s"]).exits(2);
     assert_contains(&refusal.stderr, "no message sizes");
     let scaling =

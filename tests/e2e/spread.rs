@@ -1,9 +1,10 @@
 //! `rankle report` under a launcher.
 
 use std::fs;
-use std::path::PathBuf;
 
-use crate::support::{Lab, RANKLE, Testbed, assert_contains, mpis, send_signal, skip, wait_until};
+use crate::support::{
+    Lab, RANKLE, Testbed, assert_contains, corpus, mpis, send_signal, wait_until,
+};
 
 fn record_mixed(lab: &Lab, options: &[&str], iterations: u32) {
     let mpi = mpis().next().unwrap();
@@ -45,9 +46,7 @@ fn so_do_four_hosts() {
 
 #[test]
 fn so_do_other_tools_traces() {
-    let Some(corpus) = std::env::var_os("RANKLE_TRACE_CORPUS").map(PathBuf::from) else {
-        return skip("RANKLE_TRACE_CORPUS is not set");
-    };
+    let Some(corpus) = corpus() else { return };
     let (lab, mpi) = (Lab::new(), mpis().next().unwrap());
     for trace in [
         "otf2/stencil4d-32",

@@ -159,6 +159,19 @@ pub fn retry(check: impl Fn()) {
 pub fn skip(reason: &str) {
     let in_ci = std::env::var("CI").is_ok_and(|value| value == "true");
     assert!(!in_ci, "this test must run in CI, but {reason}");
+    say_skipped(reason);
+}
+
+/// The folder of other tools' traces. They are not part of the project, so a CI may lack them too.
+pub fn corpus() -> Option<PathBuf> {
+    let folder = std::env::var_os("RANKLE_TRACE_CORPUS").map(PathBuf::from);
+    if folder.is_none() {
+        say_skipped("RANKLE_TRACE_CORPUS is not set");
+    }
+    folder
+}
+
+fn say_skipped(reason: &str) {
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
     // Written directly, because the test runner hides what `eprintln!` prints in a passing test.
