@@ -117,6 +117,23 @@ fn a_short_phase_within_another_is_kept() {
 }
 
 #[test]
+fn a_few_stray_samples_do_not_split_a_phase() {
+    let parts = [
+        ("main:1 mark:5", 15),
+        ("main:2 f:10", 4000),
+        ("main:3 mark:5", 15),
+        ("main:4 g:20", 6000),
+    ];
+    let parts = parts.map(|(stack, time_us)| (Routine::at(stack), time_us));
+    for seed in 0..60 {
+        let mut found = stacks(&folded(steps(1000, 100, (0.002, seed), &parts)).regions[0]);
+        // The mark is a phase where it has enough samples of its own.
+        found.retain(|stack| stack != "main mark");
+        assert_eq!(found, ["main f", "main g"], "seed {seed}");
+    }
+}
+
+#[test]
 fn time_without_samples_is_a_phase_of_its_own() {
     let f = counting("main:1 f:10", 1e6);
     let step = |r: RankBuilder| r.run(&f, ms(4)).compute(ms(3)).run(&f, ms(3)).allreduce(8);

@@ -21,6 +21,8 @@ const PRICE_PER_SAMPLE: f64 = 0.004;
 const PRIOR_SAMPLES: f64 = 2.0;
 /// A phase must have this part of its samples in code that its neighbours hardly have.
 const LEAST_NOVELTY: f64 = 0.25;
+/// And so many, or two stray samples would fill up to `LEAST_SAMPLES` from the phase beside them.
+const LEAST_NOVEL_SAMPLES: f64 = 4.0;
 /// A wider mixture is two routines that take turns.
 const WIDEST_MIXTURE: f64 = 0.12;
 /// Taking a sample holds its thread up, so none lies this near to an end of its instance.
@@ -181,16 +183,22 @@ impl Labelled<'_> {
         };
         let width =
             |at: usize| self.place_before(phases[at].end) - self.place_before(phases[at].start);
+        let is_slight = |novelty: f64, samples: usize| {
+            novelty < LEAST_NOVELTY || (novelty * samples as f64).round() < LEAST_NOVEL_SAMPLES
+        };
+        let is_like_next = |&at: &usize| {
+            is_slight(difference(at, at + 1), phases[at].len().min(phases[at + 1].len()))
+        };
         let is_mixture = |&at: &usize| {
             let beside = shares[at - 1].iter().zip(&shares[at + 1]).map(|(a, b)| 2.0 * (a + b));
             let novelty: f64 =
                 shares[at].iter().zip(beside).map(|(own, it)| (own - it).max(0.0)).sum();
-            width(at) < WIDEST_MIXTURE && novelty < LEAST_NOVELTY
+            width(at) < WIDEST_MIXTURE && is_slight(novelty, phases[at].len())
         };
         let mixtures = (1..phases.len().saturating_sub(1)).filter(is_mixture);
         let first = match mixtures.min_by(|&a, &b| width(a).total_cmp(&width(b))) {
             Some(at) => at - usize::from(difference(at, at - 1) < difference(at, at + 1)),
-            None => (0..phases.len() - 1).find(|&at| difference(at, at + 1) < LEAST_NOVELTY)?,
+            None => (0..phases.len() - 1).find(is_like_next)?,
         };
         Some((first, first + 1))
     }
