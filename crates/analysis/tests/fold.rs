@@ -118,18 +118,24 @@ fn a_short_phase_within_another_is_kept() {
 
 #[test]
 fn a_few_stray_samples_do_not_split_a_phase() {
-    let parts = [
-        ("main:1 mark:5", 15),
-        ("main:2 f:10", 4000),
-        ("main:3 mark:5", 15),
-        ("main:4 g:20", 6000),
-    ];
-    let parts = parts.map(|(stack, time_us)| (Routine::at(stack), time_us));
-    for seed in 0..60 {
-        let mut found = stacks(&folded(steps(1000, 100, (0.002, seed), &parts)).regions[0]);
+    for (lines, seed) in [1.0, 25.0].into_iter().flat_map(|it| (0..60).map(move |seed| (it, seed)))
+    {
+        let mut random = seeded(seed);
+        let step = |r: RankBuilder| {
+            let parts = [("1 mark", 15.0), ("2 f", 4000.0), ("3 mark", 15.0), ("4 g", 6000.0)];
+            let run = |r: RankBuilder, (call, time_us): (&str, f64)| {
+                let line = if call.ends_with("mark") { 5 } else { 10 + (random() * lines) as u32 };
+                let time_ns = time_us * (998.0 + 4.0 * random());
+                r.run(&Routine::at(&format!("main:{call}:{line}")), time_ns as u64)
+            };
+            parts.into_iter().fold(r, run).allreduce(8)
+        };
+        let run =
+            TraceBuilder::new(1).latency(us(3)).rank(0, |r| r.sampled(100).repeat(1000, step));
+        let mut found = stacks(&folded(run).regions[0]);
         // The mark is a phase where it has enough samples of its own.
         found.retain(|stack| stack != "main mark");
-        assert_eq!(found, ["main f", "main g"], "seed {seed}");
+        assert_eq!(found, ["main f", "main g"], "{lines} lines, seed {seed}");
     }
 }
 

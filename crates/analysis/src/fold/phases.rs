@@ -23,6 +23,8 @@ const PRIOR_SAMPLES: f64 = 2.0;
 const LEAST_NOVELTY: f64 = 0.25;
 /// And so many, or two stray samples would fill up to `LEAST_SAMPLES` from the phase beside them.
 const LEAST_NOVEL_SAMPLES: f64 = 4.0;
+/// Fewer samples of a line that the neighbour has more of lie together by chance.
+const LEAST_CLUSTER: f64 = 10.0;
 /// A wider mixture is two routines that take turns.
 const WIDEST_MIXTURE: f64 = 0.12;
 /// Taking a sample holds its thread up, so none lies this near to an end of its instance.
@@ -175,6 +177,20 @@ impl Labelled<'_> {
         phases
     }
 
+    /// Whether the phase has little beyond the shares of the labels in so many samples beside it.
+    fn adds_little(&self, phase: &Range<usize>, shares: &[f64], samples_beside: usize) -> bool {
+        let (mut surplus, mut novel) = (0.0, 0.0);
+        for (count, share) in self.counts(phase.clone()).into_iter().zip(shares) {
+            let (count, expected) = (count as f64, share * phase.len() as f64);
+            let more = (count - expected).max(0.0);
+            surplus += more;
+            if count >= LEAST_CLUSTER || count > share * samples_beside as f64 {
+                novel += more;
+            }
+        }
+        surplus < LEAST_NOVELTY * phase.len() as f64 || novel.round() < LEAST_NOVEL_SAMPLES
+    }
+
     /// Two neighbours to join: a mixture and the side that it is more like, or two that are alike.
     fn redundant(&self, phases: &[Range<usize>]) -> Option<(usize, usize)> {
         let shares = Vec::from_iter(phases.iter().map(|it| self.shares(it)));
@@ -183,17 +199,16 @@ impl Labelled<'_> {
         };
         let width =
             |at: usize| self.place_before(phases[at].end) - self.place_before(phases[at].start);
-        let is_slight = |novelty: f64, samples: usize| {
-            novelty < LEAST_NOVELTY || (novelty * samples as f64).round() < LEAST_NOVEL_SAMPLES
-        };
         let is_like_next = |&at: &usize| {
-            is_slight(difference(at, at + 1), phases[at].len().min(phases[at + 1].len()))
+            let (short, long) =
+                if phases[at].len() < phases[at + 1].len() { (at, at + 1) } else { (at + 1, at) };
+            self.adds_little(&phases[short], &shares[long], phases[long].len())
         };
         let is_mixture = |&at: &usize| {
             let beside = shares[at - 1].iter().zip(&shares[at + 1]).map(|(a, b)| 2.0 * (a + b));
-            let novelty: f64 =
-                shares[at].iter().zip(beside).map(|(own, it)| (own - it).max(0.0)).sum();
-            width(at) < WIDEST_MIXTURE && is_slight(novelty, phases[at].len())
+            let fewest = phases[at - 1].len().min(phases[at + 1].len());
+            width(at) < WIDEST_MIXTURE
+                && self.adds_little(&phases[at], &Vec::from_iter(beside), fewest)
         };
         let mixtures = (1..phases.len().saturating_sub(1)).filter(is_mixture);
         let first = match mixtures.min_by(|&a, &b| width(a).total_cmp(&width(b))) {
@@ -206,11 +221,16 @@ impl Labelled<'_> {
     /// Moves the start of a phase to where the fewest samples lie on the wrong side.
     fn sharpen(&self, phases: &mut [Range<usize>], at: usize) {
         let Some([before, after]) = phases.get_mut(at - 1..=at) else { return };
-        let (left, right) = (self.shares(before), self.shares(after));
+        let (left, right) = (self.counts(before.clone()), self.counts(after.clone()));
         let (mut sum, mut best) = (0.0, (f64::MIN, after.start));
         for sample in before.start..after.end - 1 {
             let label = self.labels[sample];
-            sum += (left[label] - right[label]) / (left[label] + right[label]);
+            // Without its own vote, or a short phase would hold on to each sample that it has.
+            let share = |counts: &[usize], phase: &Range<usize>| {
+                (counts[label] - usize::from(phase.contains(&sample))) as f64 / phase.len() as f64
+            };
+            let (left, right) = (share(&left, before), share(&right, after));
+            sum += (left - right) / (left + right).max(f64::MIN_POSITIVE);
             let fewest = (sample + 1 - before.start).min(after.end - sample - 1);
             if sum > best.0 && fewest >= LEAST_SAMPLES {
                 best = (sum, sample + 1);
