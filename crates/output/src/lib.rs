@@ -2,10 +2,10 @@
 //!
 //! This crate is internal to Rankle, and may change in any release.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -44,13 +44,21 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
 
 /// The process's own output is shared: opened anew, the two would write over each other.
 fn open_directly(path: &Path) -> io::Result<File> {
-    let identity = |it: std::fs::Metadata| (it.dev(), it.ino());
-    let wanted = identity(path.metadata()?);
+    let identity = |it: Metadata| (it.dev(), it.ino());
+    let (metadata, open_anew) = (path.metadata()?, || File::options().append(true).open(path));
+    // A pipe has no offset to share, and another process may have made it non-blocking.
+    // Only its maker may open it anew, though.
+    if metadata.file_type().is_fifo()
+        && let Ok(file) = open_anew()
+    {
+        return Ok(file);
+    }
+    let wanted = identity(metadata);
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let own = [stdout.as_fd(), stderr.as_fd()].map(|it| it.try_clone_to_owned());
     (own.into_iter().flatten().map(File::from))
         .find(|file| file.metadata().is_ok_and(|it| identity(it) == wanted))
-        .map_or_else(|| File::options().append(true).open(path), Ok)
+        .map_or_else(open_anew, Ok)
 }
 
 /// The file to write to. Its folder must exist.
@@ -61,9 +69,9 @@ pub fn create(path: &Path) -> io::Result<(File, Draft)> {
     let Some(destination) = replaceable(path) else {
         return Ok((open_directly(path)?, Draft { path: path.into(), renaming: None }));
     };
-    let old_permissions = destination.metadata().ok().map(|it| it.permissions());
-    if let Some(permissions) = &old_permissions {
-        if permissions.readonly() {
+    let old = destination.metadata().ok();
+    if let Some(old) = &old {
+        if old.permissions().readonly() {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is write-protected"));
         }
         // A renaming would also replace another user's file.
@@ -74,9 +82,10 @@ pub fn create(path: &Path) -> io::Result<(File, Draft)> {
     let made = (tempfile::Builder::new().prefix(".rankle-output.").suffix(".draft"))
         .make_in(destination.parent().unwrap_or(&destination), |it| File::create_new(it))?;
     let (file, temporary) = made.into_parts();
-    if let Some(permissions) = old_permissions {
-        // Some file systems have no modes, and refuse.
-        let _ = file.set_permissions(permissions);
+    if let Some(old) = old {
+        // Only a member may give it the group, and some file systems have neither groups nor modes.
+        let _ = fchown(&file, None, Some(old.gid()));
+        let _ = file.set_permissions(old.permissions());
     }
     Ok((file, Draft { path: path.into(), renaming: Some((temporary, destination)) }))
 }
@@ -104,7 +113,7 @@ impl Draft {
 mod tests {
     use std::fs::{self, Permissions};
     use std::os::fd::AsRawFd;
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::{PermissionsExt, chown, symlink};
 
     use rankle_trace::folder::RunFolder;
 
@@ -161,6 +170,21 @@ mod tests {
         log.write_all(b"old ").unwrap();
         write(format!("/dev/fd/{}", log.as_raw_fd()).as_ref(), b"new").unwrap();
         assert_eq!(fs::read(log.path()).unwrap(), b"old new");
+    }
+
+    #[test]
+    fn a_shared_file_keeps_its_group() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        write(&path, b"old").unwrap();
+        let own = path.metadata().unwrap().gid();
+        let give = |group: &u32| *group != own && chown(&path, None, Some(*group)).is_ok();
+        let Some(group) = (1..=u32::from(u16::MAX)).find(give) else {
+            let _ = writeln!(io::stderr(), "\nSKIPPED: this user has only one group");
+            return;
+        };
+        write(&path, b"new").unwrap();
+        assert_eq!(path.metadata().unwrap().gid(), group);
     }
 
     #[test]
