@@ -24,7 +24,9 @@ const LEAST_NOVELTY: f64 = 0.25;
 /// And so many, or two stray samples would fill up to `LEAST_SAMPLES` from the phase beside them.
 const LEAST_NOVEL_SAMPLES: f64 = 4.0;
 /// Fewer samples of a line that the neighbour has more of lie together by chance.
-const LEAST_CLUSTER: f64 = 10.0;
+const LEAST_CLUSTER: usize = 10;
+/// So many do not, over however many lines they spread.
+const SURE_SURPLUS: f64 = 20.0;
 /// A wider mixture is two routines that take turns.
 const WIDEST_MIXTURE: f64 = 0.12;
 /// Taking a sample holds its thread up, so none lies this near to an end of its instance.
@@ -177,18 +179,19 @@ impl Labelled<'_> {
         phases
     }
 
-    /// Whether the phase has little beyond the shares of the labels in so many samples beside it.
-    fn adds_little(&self, phase: &Range<usize>, shares: &[f64], samples_beside: usize) -> bool {
+    /// Whether the phase has little beyond the `shares` that its labels would have from `beside` it.
+    fn adds_little(&self, phase: &Range<usize>, shares: &[f64], beside: &[&Range<usize>]) -> bool {
+        let beside = Vec::from_iter(beside.iter().map(|&it| self.counts(it.clone())));
         let (mut surplus, mut novel) = (0.0, 0.0);
-        for (count, share) in self.counts(phase.clone()).into_iter().zip(shares) {
-            let (count, expected) = (count as f64, share * phase.len() as f64);
-            let more = (count - expected).max(0.0);
+        for (label, count) in self.counts(phase.clone()).into_iter().enumerate() {
+            let more = (count as f64 - shares[label] * phase.len() as f64).max(0.0);
             surplus += more;
-            if count >= LEAST_CLUSTER || count > share * samples_beside as f64 {
+            if count >= LEAST_CLUSTER || beside.iter().all(|counts| count > counts[label]) {
                 novel += more;
             }
         }
-        surplus < LEAST_NOVELTY * phase.len() as f64 || novel.round() < LEAST_NOVEL_SAMPLES
+        let may_be_chance = novel.round() < LEAST_NOVEL_SAMPLES && surplus < SURE_SURPLUS;
+        surplus < LEAST_NOVELTY * phase.len() as f64 || may_be_chance
     }
 
     /// Two neighbours to join: a mixture and the side that it is more like, or two that are alike.
@@ -202,13 +205,13 @@ impl Labelled<'_> {
         let is_like_next = |&at: &usize| {
             let (short, long) =
                 if phases[at].len() < phases[at + 1].len() { (at, at + 1) } else { (at + 1, at) };
-            self.adds_little(&phases[short], &shares[long], phases[long].len())
+            self.adds_little(&phases[short], &shares[long], &[&phases[long]])
         };
         let is_mixture = |&at: &usize| {
             let beside = shares[at - 1].iter().zip(&shares[at + 1]).map(|(a, b)| 2.0 * (a + b));
-            let fewest = phases[at - 1].len().min(phases[at + 1].len());
+            let neighbours = [&phases[at - 1], &phases[at + 1]];
             width(at) < WIDEST_MIXTURE
-                && self.adds_little(&phases[at], &Vec::from_iter(beside), fewest)
+                && self.adds_little(&phases[at], &Vec::from_iter(beside), &neighbours)
         };
         let mixtures = (1..phases.len().saturating_sub(1)).filter(is_mixture);
         let first = match mixtures.min_by(|&a, &b| width(a).total_cmp(&width(b))) {
@@ -243,6 +246,32 @@ impl Labelled<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// What would be joined of phases with these labels, whose samples lie evenly.
+    fn redundant(phases: &[Vec<usize>]) -> Option<(usize, usize)> {
+        let labels = phases.concat();
+        let places = Vec::from_iter((0..labels.len()).map(|it| it as f64 / labels.len() as f64));
+        let ranges = Vec::from_iter(phases.iter().scan(0..0, |range, phase| {
+            *range = range.end..range.end + phase.len();
+            Some(range.clone())
+        }));
+        let count = labels.iter().max().unwrap() + 1;
+        Labelled { places: &places, labels, count }.redundant(&ranges)
+    }
+
+    #[test]
+    fn a_phase_is_kept_whose_many_lines_are_each_rare_beside_it() {
+        let ten_lines = |samples: usize| Vec::from_iter((0..samples).map(|it| 1 + it % 10));
+        let mostly_other = [vec![0; 1000], ten_lines(100)].concat();
+        assert_eq!(redundant(&[mostly_other.clone(), ten_lines(90)]), None);
+        assert_eq!(redundant(&[mostly_other, ten_lines(8)]), Some((0, 1)));
+    }
+
+    #[test]
+    fn a_short_phase_is_kept_though_some_of_its_samples_stray() {
+        let with_strays = [vec![0; 498], vec![1; 2]].concat();
+        assert_eq!(redundant(&[with_strays.clone(), vec![1; 7], with_strays]), None);
+    }
 
     #[test]
     fn the_time_that_a_sample_takes_is_no_pause() {
