@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{Mode, OFlags};
 use tempfile::TempPath;
 
 /// As many as Linux follows.
@@ -44,21 +45,27 @@ fn replaceable(path: &Path) -> Option<PathBuf> {
 
 /// The process's own output is shared: opened anew, the two would write over each other.
 fn open_directly(path: &Path) -> io::Result<File> {
-    let identity = |it: Metadata| (it.dev(), it.ino());
-    let (metadata, open_anew) = (path.metadata()?, || File::options().append(true).open(path));
-    // A pipe has no offset to share, and another process may have made it non-blocking.
-    // Only its maker may open it anew, though.
-    if metadata.file_type().is_fifo()
-        && let Ok(file) = open_anew()
-    {
-        return Ok(file);
-    }
-    let wanted = identity(metadata);
+    let identity = |it: &Metadata| (it.dev(), it.ino());
+    let wanted = path.metadata()?;
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let own = [stdout.as_fd(), stderr.as_fd()].map(|it| it.try_clone_to_owned());
-    (own.into_iter().flatten().map(File::from))
-        .find(|file| file.metadata().is_ok_and(|it| identity(it) == wanted))
-        .map_or_else(open_anew, Ok)
+    let own = (own.into_iter().flatten().map(File::from))
+        .find(|file| file.metadata().is_ok_and(|it| identity(&it) == identity(&wanted)));
+    match own {
+        // A pipe has no offset to share, and another process may have made it non-blocking.
+        // Only its maker may open it anew, though.
+        Some(own) if wanted.file_type().is_fifo() => Ok(reopen_pipe(path).unwrap_or(own)),
+        Some(own) => Ok(own),
+        None => File::options().append(true).open(path),
+    }
+}
+
+/// Its writes wait for the reader. The opening does not, since that reader may have gone.
+fn reopen_pipe(path: &Path) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let pipe = rustix::fs::open(path, flags, Mode::empty())?;
+    rustix::fs::fcntl_setfl(&pipe, OFlags::empty())?;
+    Ok(pipe.into())
 }
 
 /// The file to write to. Its folder must exist.
@@ -170,6 +177,17 @@ mod tests {
         log.write_all(b"old ").unwrap();
         write(format!("/dev/fd/{}", log.as_raw_fd()).as_ref(), b"new").unwrap();
         assert_eq!(fs::read(log.path()).unwrap(), b"old new");
+    }
+
+    #[test]
+    fn a_reopened_pipe_blocks_in_writing_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("pipe");
+        rustix::fs::mkfifoat(rustix::fs::CWD, &path, Mode::RWXU).unwrap();
+        assert!(reopen_pipe(&path).is_err(), "it has no reader");
+        let _reader = rustix::fs::open(&path, OFlags::NONBLOCK, Mode::empty()).unwrap();
+        let flags = rustix::fs::fcntl_getfl(reopen_pipe(&path).unwrap()).unwrap();
+        assert!(!flags.contains(OFlags::NONBLOCK));
     }
 
     #[test]
