@@ -51,7 +51,7 @@ pub(crate) fn write(trace: &Trace, path: &Path, progress: Progress) -> io::Resul
         let what = format!("{} would lose its .pcf and .row", other.display());
         return Err(Error::new(what, "give -o another name").into());
     }
-    if path.metadata().is_ok_and(|file| !file.is_file()) {
+    if path.is_dir() || rankle_output::is_written_directly(path) {
         let what = format!("Paraver needs three files, and {} is no file", path.display());
         return Err(Error::new(what, "give -o a name such as run.prv").into());
     }

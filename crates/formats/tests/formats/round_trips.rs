@@ -1,6 +1,8 @@
 //! A trace that is written in another tool's format and read back keeps its figures.
 
 use std::fs;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 
 use rankle_formats::{Table, Target, write};
 use rankle_trace::{RankBuilder, Trace, TraceBuilder, ms};
@@ -133,4 +135,14 @@ fn an_export_that_fails_leaves_what_was_there() {
     assert!(error.what.contains("exists already"), "{error}");
     assert_eq!(fs::read(folder.path().join("traces")).unwrap(), b"mine");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn paraver_refuses_a_redirected_output_before_it_writes_there() {
+    let mut log = tempfile::NamedTempFile::new().unwrap();
+    log.write_all(b"mine").unwrap();
+    let descriptor = format!("/dev/fd/{}", log.as_raw_fd());
+    let error = write(&halo(), Target::Paraver, descriptor.as_ref(), &|_| {}).unwrap_err();
+    assert!(error.what.contains("Paraver needs three files"), "{error}");
+    assert_eq!(fs::read(log.path()).unwrap(), b"mine");
 }
