@@ -73,6 +73,8 @@ export const colourAt = (page, chart, x, y, panel = 0) =>
  * @type {(page: Page, chart: string, format: "SVG" | "PNG") => Promise<string>}
  */
 export async function save(page, chart, format) {
+  // Chromium silently drops a page's eleventh download within a second.
+  await page.waitForTimeout(120);
   const saving = page.waitForEvent("download");
   await press(page, `[data-chart=${chart}]`, `Save as ${format}`);
   const file = await saving;
